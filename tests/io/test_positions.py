@@ -8,6 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sonosift as ss
+from sonosift.acoustics.positions import has_stated_units
+from sonosift.io.takes import Take
 
 POINTS = np.array([[0.1, -0.25, 0], [0.35, 0.5, 0], [-1.5, 0.75, 0], [2, 1.25, 0], [0.05, 0, 0]])
 
@@ -115,3 +117,37 @@ def test_doubtful_tables_name_their_cause(tmp_path, text, name, cause):
 )
 def test_calibrations(tmp_path, text, name):
     assert ss.read_calibration(written(tmp_path, text, name)).tolist() == [0.5, 0.25, 2]
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "units", "stated"),
+    [
+        ("x [m],y [m]\n0,0\n20,0\n0,30", "a.csv", None, True),
+        ("# in metres\n0 0\n20 0\n0 30", "a.txt", None, True),
+        ('{"units": "m", "mics": [[0, 0], [20, 0], [0, 30]]}', "a.json", None, True),
+        ('<a><pos x="0" y="0"/><pos x="20" y="0"/><pos x="0" y="30"/></a>', "a.xml", None, True),
+        ("x,y\n0,0\n20,0\n0,30", "a.csv", "m", True),
+        ("x,y\n0,0\n20,0\n0,30", "a.csv", None, False),
+    ],
+)
+def test_a_stated_unit_is_remembered(tmp_path, text, name, units, stated):
+    mics = ss.read_positions(path := written(tmp_path, text, name), units)
+    assert mics.tolist() == [[0, 0, 0], [20, 0, 0], [0, 30, 0]]
+    assert has_stated_units(mics) == has_stated_units(mics[:2] - mics.mean(axis=0)) == stated
+    assert isinstance(mics.max(), float)
+    chosen = Take(["a.wav"], channels=[1, 2, 3], mics=str(path), units=units).geometry(4)
+    assert has_stated_units(chosen["mics"]) == stated
+
+
+def test_acoular_s_elements_count_in_document_order_whatever_their_names(tmp_path):
+    unlike = ["Point 3", "Center", "Point 1", "Source 2", "Mean"]
+    for names in unlike, [f"Point {n}" for n in (3, 1, 5, 2, 4)]:
+        entries = [
+            f'<pos Name="{name}" x="{x}" y="{y}" z="{z}" factor="{2 + x}"/>'
+            for name, (x, y, z) in zip(names, POINTS, strict=True)
+        ]
+        path = written(tmp_path, f"<a>{''.join(entries)}</a>", "a.xml")
+        np.testing.assert_array_equal(ss.read_positions(path), POINTS)
+        np.testing.assert_array_equal(ss.read_calibration(path), 2 + POINTS[:, 0])
+    with pytest.raises(ss.InputError, match="element 2"):
+        ss.read_calibration(written(tmp_path, '<a><pos factor="1"/><pos Name="b"/></a>', "a.xml"))

@@ -1,10 +1,12 @@
 """What an earlier release stored must open whole. `tests/stored` holds a file of each version."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
+import soundfile
 from scenes import RATE, noise
 
 import sonosift as ss
@@ -54,3 +56,27 @@ def test_newer_and_damaged_files(tmp_path, name, load):
     path.write_bytes(content[: len(content) // 2])
     with pytest.raises(ss.InputError, match="damaged"):
         load(path)
+
+
+@pytest.mark.parametrize("target", ["take{}.wav", "recorder{}/take.wav"])
+def test_a_scene_made_from_links_keeps_its_channel_order(tmp_path, paper, paper_scene, target):
+    samples = paper[0].samples[:, :400].astype("f4")
+    (links := tmp_path / "links").mkdir()
+    for channel, number in enumerate(np.random.default_rng(0).permutation(len(samples))):
+        (file := tmp_path / "raw" / target.format(number)).parent.mkdir(exist_ok=True, parents=True)
+        soundfile.write(file, samples[channel], RATE, "FLOAT")
+        (links / f"CH{channel + 1}.wav").symlink_to(file)
+    ss.save_scene(replace(paper_scene, recording=ss.read_recording(links)), tmp_path)
+
+    def reloaded(place=None):
+        return ss.load_scene(tmp_path, place).recording.samples
+
+    for place in None, links, sorted(links.iterdir()):
+        np.testing.assert_array_equal(reloaded(place), samples)
+    moved = (tmp_path / "raw").rename(tmp_path / "moved")
+    files = sorted(moved.rglob("*.wav"))
+    for place in moved, files:
+        np.testing.assert_array_equal(reloaded(place), samples)
+    soundfile.write(files[3], samples[0] / 2, RATE, "FLOAT")
+    with pytest.raises(ss.InputError, match="has changed"):
+        reloaded(files)

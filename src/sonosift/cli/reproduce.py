@@ -19,6 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from sonosift.acoustics.positions import has_stated_units
     from sonosift.field.checks import check_units
     from sonosift.field.reproduction import REGULARISATION, feed_blocks
     from sonosift.io.positions import read_positions
@@ -29,7 +30,7 @@ def run(arguments: argparse.Namespace) -> None:
     scene = load_scene(arguments.scene, arguments.recording)
     recording = scene.require_recording()
     speakers = read_positions(arguments.speakers, arguments.units, "loudspeaker")
-    if arguments.units is None and len(speakers) > 1:
+    if not has_stated_units(speakers) and len(speakers) > 1:
         with naming(arguments.speakers):
             check_units(speakers, "loudspeakers")
     inputs = [*scene_inputs(arguments.scene, scene), split_variable(arguments.speakers)[0]]

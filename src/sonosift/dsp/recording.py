@@ -30,6 +30,8 @@ class SampleStore(Protocol):
 class Metadata:
     """What a file says beside its data. `positions` is `(stored channels, 3)` in metres.
 
+    `mach` is a uniform flow. `jet_mach` is one that is not uniform, such as an open jet's, which
+    does not reach the microphones.
     `paths` are the files read, and `options` the reader's JSON-able arguments to read them again.
     """
 
@@ -40,6 +42,7 @@ class Metadata:
     paths: tuple[str, ...] = ()
     options: dict[str, Any] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    jet_mach: tuple[float, float, float] | None = None
 
 
 class Recording:

@@ -15,6 +15,7 @@ SEPARATORS = ("\t", ";", "|", ",", " ")  # on a tie, the first wins
 NUMBER = re.compile(r"[+-]?(\d+(\.\d*|,\d+)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 RUN_TOGETHER = re.compile(r"\d[\s;|,]+[+-]?\.?\d")  # a cell that another separator would split
 COMMENT = re.compile(r'\s*"?(?!#N/A|#[A-Z/0]+[!?])(#+|%+|//|```)')  # not a spreadsheet's #REF!
+XML_KEYS = ("x", "y", "z", "factor", "unit", "units")
 JSON_KEYS = ("microphones", "mics", "mic_positions", "positions", "calibration", "factors")
 
 
@@ -134,7 +135,15 @@ def _xml(path: Path) -> list[list]:
             f"{path} declares XML entities, which are not read; remove them"
         ) from error
     entries = [e.attrib for e in root.iter() if e.tag.rpartition("}")[2].lower() == "pos"]
-    return _records(entries)
+    # As in Acoular, an element's place alone says which channel it is: names choose nothing.
+    header, *rows = _records(
+        [{key: text for key, text in e.items() if key.lower() in XML_KEYS} for e in entries]
+    )
+    for n, row in enumerate(rows, 1):
+        for key, text in zip(header, row, strict=True):
+            if "unit" not in key and number((text or "").strip()) is None:
+                raise InputError(f"pos element {n} has no number as its {key}; fix it")
+    return [header, *rows]
 
 
 def _json(value: Any, key: str | None, path: Path) -> list[list]:

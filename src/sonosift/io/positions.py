@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from sonosift.acoustics.geometry import as_positions
+from sonosift.acoustics.positions import with_stated_units
 from sonosift.errors import InputError, require_choice
 from sonosift.io.cells import read_cells
 from sonosift.io.containers import SUFFIXES, Container, Variable
@@ -29,11 +30,23 @@ FACTOR_TITLES = {"factor", "factors", "calibration", "calib", "gain", "sensitivi
 def read_positions(
     path: str | Path, units: str | None = None, kind: str | None = "microphone"
 ) -> np.ndarray:
-    """Positions `(n, 3)` in metres, from CSV, text, xlsx, JSON, XML, MAT, HDF5 or NumPy.
+    """Read positions from CSV, text, xlsx, JSON, Acoular XML, MAT, HDF5 or NumPy.
 
-    `file:name` picks a variable, key or sheet. `units` (m, cm, mm, in, ft) is for a file that
-    states none. Of a table that lists several things, only the rows of this `kind` are read:
-    "microphone", "loudspeaker", or `None` for all.
+    Parameters
+    ----------
+    path
+        The file. `file:name` picks a variable, key or sheet.
+    units
+        "m", "cm", "mm", "in" or "ft", for a file that states none.
+    kind
+        Which rows to read of a table that lists several things: "microphone", "loudspeaker", or
+        `None` for all.
+
+    Returns
+    -------
+    numpy.ndarray
+        Positions `(n, 3)` in metres. If the file, its format or `units` states their unit,
+        `decompose` believes it however large the array is.
     """
     require_choice("unit", units or "m", METRES)
     require_choice("kind", kind or "microphone", KINDS)
@@ -41,15 +54,39 @@ def read_positions(
     with naming(file):
         if file.suffix.lower() in SUFFIXES:
             usual = POSITION_NAMES if kind == "microphone" else ("positions",)
-            values = Container(file).pick(name, "positions", usual, is_positions).load()
-            return as_positions(upright(values)) * METRES[units or "m"]
+            container = Container(file)
+            variable = container.pick(name, "positions", usual, is_positions)
+            return stored_positions(container, variable, units)
         table = Table.of(read_cells(file, name, 2), _names_axes, 2)
         table = (table.only(kind) if kind else table).in_channel_order()
+        if file.suffix.lower() == ".xml" and not _table_unit(table):
+            units = units or "m"  # Acoular's format fixes it
         return _with_header(table, units) if table.header else _without_header(table, units)
 
 
+def stored_positions(
+    container: Container, variable: Variable, units: str | None = None
+) -> np.ndarray:
+    """The positions `(n, 3)` in metres that `variable` holds, in the unit that its file states."""
+    said = container.text(f"{variable.name}@units", f"{variable.name}@unit")
+    if variable.key == POSITION_NAMES[0]:
+        said, units = "", units or "m"  # the benchmark's format fixes it
+    return _in_metres(upright(variable.load()), UNIT_NAMES.get(said), units)
+
+
 def read_calibration(path: str | Path) -> np.ndarray:
-    """Factors `(channels,)` in pascals a stored unit, from the formats of `read_positions`."""
+    """Read the microphones' calibration.
+
+    Parameters
+    ----------
+    path
+        A file in any format of `read_positions`, with one column or one named `factor`.
+
+    Returns
+    -------
+    numpy.ndarray
+        Factors `(channels,)` in pascals a stored unit.
+    """
     return read_values(path, FACTOR_TITLES, r"\bdb\b|v\s*/\s*pa")
 
 
@@ -120,7 +157,9 @@ def _with_header(table: Table, units: str | None) -> np.ndarray:
     shared = next(filter(None, stated), None) or _table_unit(table)
     for n, unit, values in zip(columns, stated, table.numbers(columns).T, strict=True):
         positions[:, "xyz".index(axes[n] or "")] = values * _scale(unit or shared, units)
-    return as_positions(positions)
+    return (
+        with_stated_units(as_positions(positions)) if shared or units else as_positions(positions)
+    )
 
 
 def _without_header(table: Table, units: str | None) -> np.ndarray:
@@ -139,7 +178,7 @@ def _without_header(table: Table, units: str | None) -> np.ndarray:
         values = values[1:]
     if not {2, 3} & {*values.shape}:
         raise InputError(f"cannot tell which of {columns} columns are x, y and z; add a header")
-    return as_positions(upright(values)) * _scale(_table_unit(table), units)
+    return _in_metres(upright(values), _table_unit(table), units)
 
 
 def _title_unit(title: str) -> str | None:
@@ -165,6 +204,11 @@ def _table_unit(table: Table) -> str | None:
     if len(found) > 1:
         raise InputError(f"it names several units ({', '.join(sorted(found))}); keep one")
     return found.pop() if found else None
+
+
+def _in_metres(values: np.ndarray, stated: str | None, given: str | None) -> np.ndarray:
+    positions = as_positions(values) * _scale(stated, given)
+    return with_stated_units(positions) if stated or given else positions
 
 
 def _scale(stated: str | None, given: str | None) -> float:

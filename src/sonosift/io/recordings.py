@@ -31,7 +31,11 @@ def read_recording(paths: Paths, rate: float | None = None) -> Recording:
     one file a microphone, as a list or a folder. These are taken in natural order (`CH2` before
     `CH10`), which `metadata.paths` lists. `rate` in hertz is for a file that states none.
     """
-    specs = expand(paths)
+    return read_in_order(expand(paths), rate)
+
+
+def read_in_order(specs: Sequence[str], rate: float | None = None) -> Recording:
+    """`read_recording` of files that are already in the order of their channels."""
     if len(specs) > MAX_CHANNELS:
         raise InputError(f"{len(specs)} files are more than the limit of {MAX_CHANNELS} channels")
     stores, rates, notes = zip(*map(_open, specs), strict=True)

@@ -15,7 +15,7 @@ from sonosift.field import scene as scene_module
 from sonosift.field.measuring import measure_csm
 from sonosift.field.scene import Scene
 from sonosift.io.reading import split_variable
-from sonosift.io.recordings import Paths, read_recording
+from sonosift.io.recordings import Paths, read_in_order
 from sonosift.io.tree import load_tree, store_members
 from sonosift.io.versioned import create_versioned, open_versioned
 from sonosift.io.writing import checksum
@@ -103,7 +103,7 @@ def _restore(stored: dict[str, Any], source: Path, moved: Paths | None) -> Recor
         return Recording(stored["samples"], stored["rate"], stored["metadata"])
     files = [(source.resolve().parent / file).resolve() for file in stored["files"]]
     if moved:
-        files = _new_places(moved, files)
+        files = _new_places(moved, files, stored["checksums"])
     specs = [
         f"{file}:{variable}" if variable else str(file)
         for file, variable in zip(files, stored["variables"], strict=True)
@@ -116,20 +116,34 @@ def _restore(stored: dict[str, Any], source: Path, moved: Paths | None) -> Recor
     return view if stored["gains"] is None else view.scaled(stored["gains"])
 
 
-def _new_places(moved: Paths, files: list[Path]) -> list[Path]:
-    """Where each of `files` is now: in a folder, or among files given in any order."""
+def _new_places(moved: Paths, files: list[Path], checksums: list[str]) -> list[Path]:
+    """Where each of `files` is now: in a folder, or among files given in any order.
+
+    They are told apart by content, as links and copies may have any names.
+    """
     specs = [moved] if isinstance(moved, str | Path) else moved
-    given = [Path(split_variable(spec)[0]).resolve() for spec in specs]
+    given = [Path(split_variable(spec)[0]).absolute() for spec in specs]
     if len(given) == 1 and given[0].is_dir():
-        return [given[0] / file.name for file in files]
-    if len(given) != len(files):
+        home = os.path.commonpath([file.parent for file in files])
+        expected = [given[0] / file.relative_to(home) for file in files]
+        given = [*expected, *sorted(given[0].iterdir())]
+    elif len(given) != len(files):
         raise InputError(
             f"the scene was made from {len(files)} file(s), and {len(given)} were given as its "
             "recording; give them all, or their folder"
         )
-    by_name = {file.name: file for file in given}
-    same_names = sorted(by_name) == sorted(file.name for file in files)
-    return [by_name[file.name] for file in files] if same_names else given
+    elif len(files) == 1:
+        return given
+    found: dict[str, Path] = {}
+    for file in filter(Path.is_file, dict.fromkeys(given)):
+        found[checksum(file)] = file
+        if found.keys() >= set(checksums):
+            return [found[digest] for digest in checksums]
+    lost = next(file for file, digest in zip(files, checksums, strict=True) if digest not in found)
+    raise InputError(
+        f"what was {lost} has changed, or is not among the files given with --recording; give the "
+        "original, or decompose it again"
+    )
 
 
 class _ReferredSamples:
@@ -156,4 +170,4 @@ class _ReferredSamples:
                     f"{file} has changed since the scene was made, or is another recording; give "
                     "the original with --recording, or decompose it again"
                 )
-        return read_recording(self._metadata.paths, **self._metadata.options)
+        return read_in_order(self._metadata.paths, **self._metadata.options)

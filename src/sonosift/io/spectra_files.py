@@ -1,17 +1,18 @@
 """Stored cross-spectra, and the geometry and air that measurement files describe."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 
-from sonosift.acoustics.geometry import as_positions
 from sonosift.dsp.cross_spectra import CrossSpectra
 from sonosift.dsp.recording import Metadata
 from sonosift.errors import InputError
 from sonosift.io.containers import Container, Variable
-from sonosift.io.positions import POSITION_NAMES, is_positions, upright
+from sonosift.io.positions import POSITION_NAMES, is_positions, stored_positions
 
 FREQUENCY_NAMES = ("binCenterFrequenciesHz", "frequencies", "frequency", "freqs", "freq", "f")
+UNIFORM_FLOW = re.compile(r"(uniform([ _-]?flow)?)?")  # a flow of no stated type is uniform too
 LAYOUT_SHAPE = (2, 3, 4)  # of the benchmark's dataLayout, unless its writer reversed the axes
 
 
@@ -51,12 +52,15 @@ def stored_conditions(container: Container, channels: int) -> Metadata:
     """The microphone positions, speed of sound and flow, where the file holds them."""
     variable, positions = container.find(*POSITION_NAMES), None
     if variable and is_positions(variable) and channels in variable.shape:
-        positions = as_positions(upright(variable.load()), "stored microphone positions")
+        positions = stored_positions(container, variable)
     mach = container.value("machNumber", "mach")
     if mach is not None and mach.size != 3 and mach.any():
         raise InputError(f"{container.path} gives a Mach number but no direction; store x, y, z")
     flow = tuple(mach.ravel().astype(float).tolist()) if mach is not None and mach.any() else None
-    return Metadata(positions, container.number("speedOfSoundMPerS", "speed_of_sound"), flow)
+    speed = container.number("speedOfSoundMPerS", "speed_of_sound")
+    if UNIFORM_FLOW.fullmatch(container.text("flowType")):
+        return Metadata(positions, speed, mach=flow)
+    return Metadata(positions, speed, jet_mach=flow)
 
 
 def _is_csm(variable: Variable) -> bool:

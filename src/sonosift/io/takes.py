@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sonosift.acoustics.positions import has_stated_units
 from sonosift.dsp.cross_spectra import CrossSpectra
 from sonosift.dsp.recording import Recording
 from sonosift.errors import InputError
@@ -78,7 +79,7 @@ class Take:
                     f"{path} has {len(values)} {what}, but {self.name} has {len(chosen)} channels; "
                     "give one for each channel, or choose channels with --channels"
                 )
-            spread = np.zeros((count, *values.shape[1:]))
+            spread = np.zeros_like(values, shape=(count, *values.shape[1:]))
             spread[chosen] = values
             return spread
 
@@ -93,7 +94,7 @@ class Take:
                 factors if len(factors) == 1 else for_all(factors, self.calibration, "factors")
             )
         exclude = sorted({*self.exclude, *range(count)} - {*chosen} | {*self.exclude})
-        any_size = self.units is not None
+        any_size = self.units is not None or has_stated_units(mics)
         return {"mics": mics, "calibration": factors, "exclude": exclude, "any_size": any_size}
 
     def _chosen(self, count: int) -> list[int]:
