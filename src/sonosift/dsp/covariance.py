@@ -1,6 +1,10 @@
 """Spatial covariance matrices, `(bins, channels, channels)`."""
 
 import numpy as np
+from numpy.typing import DTypeLike
+
+from sonosift.dsp.stft import CACHED_VALUES
+from sonosift.parallel import map_slices
 
 
 def adjoint(matrices: np.ndarray) -> np.ndarray:
@@ -21,6 +25,65 @@ def covariance(spectra: np.ndarray, weights: np.ndarray | None = None) -> np.nda
     matrices = spectra @ conjugate.swapaxes(1, 2)
     matrices *= 1 / spectra.shape[2]
     return matrices
+
+
+class RunningCovariance:
+    """The mean of `w x xᴴ` over frames that arrive in blocks, updated in place by threads.
+
+    Parameters
+    ----------
+    bins, channels : int
+    dtype : dtype
+        Of the mean. Products are taken in the precision of the spectra.
+    memory : float
+        Frames. Beyond so many, older frames fade as new ones come in.
+    column : int, optional
+        Keep only this column: every channel against one.
+
+    Attributes
+    ----------
+    mean : ndarray, (bins, channels, channels), or (bins, channels, 1) with a `column`
+    frames : float
+        How many frames the mean stands for.
+    """
+
+    def __init__(
+        self,
+        bins: int,
+        channels: int,
+        dtype: DTypeLike = np.complex64,
+        *,
+        memory: float = np.inf,
+        column: int | None = None,
+    ) -> None:
+        self.mean = np.zeros((bins, channels, channels if column is None else 1), dtype)
+        self.frames = 0.0
+        self._memory = memory
+        self._columns = slice(None) if column is None else slice(column, column + 1)
+
+    def add(self, spectra: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """Take `spectra` `(bins, channels, frames)` and `weights` `(bins, frames)`; give `mean`."""
+        count = spectra.shape[2]
+        if not count:
+            return self.mean
+        remembered = min(self.frames, max(self._memory - count, 0))
+        self.frames = remembered + count
+
+        def update(part: slice) -> None:
+            conjugate = spectra[part, self._columns].conj()
+            if weights is not None:
+                conjugate *= weights[part, None]
+            products = spectra[part] @ conjugate.swapaxes(1, 2)
+            if remembered:
+                products *= 1 / self.frames
+                self.mean[part] *= remembered / self.frames
+                self.mean[part] += products
+            else:
+                np.multiply(products, 1 / self.frames, out=self.mean[part])
+
+        cached_bins = 2 * CACHED_VALUES // (spectra[0].size + self.mean[0].size) + 1
+        map_slices(update, len(spectra), cached_bins)
+        return self.mean
 
 
 def diagonal(matrices: np.ndarray) -> np.ndarray:

@@ -72,6 +72,7 @@ class Recording:
         self.channel_indices = np.arange(channels)
         self.offset = 0
         self.gains: np.ndarray | None = None
+        self._offsets: np.ndarray | None = None
 
     def __repr__(self) -> str:
         return f"Recording({self.channels} channels, {self.duration:.3g} s at {self.rate} Hz)"
@@ -120,11 +121,14 @@ class Recording:
 
     def offsets(self) -> np.ndarray:
         """Each channel's constant offset `(channels,)`: its mean over the first block."""
-        return next(self.blocks()).mean(axis=1, dtype=float).astype(np.float32)
+        # A file is read only once for this. An array is quick, and its owner may refill it.
+        if self._offsets is None or isinstance(self._store, np.ndarray):
+            self._offsets = next(self.blocks()).mean(axis=1, dtype=float).astype(np.float32)
+        return self._offsets.copy()
 
     def select(self, channels: Sequence[int] | np.ndarray) -> Self:
         """These channels, counted from 0, in this order."""
-        view = copy(self)
+        view = self._view()
         view.channel_indices = self.channel_indices[list(channels)]
         view.gains = None if self.gains is None else self.gains[list(channels)]
         return view
@@ -136,16 +140,21 @@ class Recording:
                 f"{start / self.rate:g} s to {stop / self.rate:g} s is no part of a recording "
                 f"that lasts {self.duration:g} s"
             )
-        view = copy(self)
+        view = self._view()
         view.offset = self.offset + start
         view.length = min(stop, self.length) - start
         return view
 
     def scaled(self, gains: ArrayLike) -> Self:
         """Each channel times its gain `(channels,)`, such as pascals a stored unit."""
-        view = copy(self)
+        view = self._view()
         earlier = np.ones(self.channels) if self.gains is None else self.gains
         view.gains = earlier * np.asarray(gains, float)
+        return view
+
+    def _view(self) -> Self:
+        view = copy(self)
+        view._offsets = None
         return view
 
 

@@ -7,6 +7,8 @@ from io import BytesIO
 import numpy as np
 import soundfile
 
+from sonosift.dsp.excerpts import Ranking
+
 SECONDS = 6.0
 PEAK = 0.9
 
@@ -27,7 +29,7 @@ class Excerpts:
         self._rate, self._size = round(rate), round(SECONDS * rate)
         self._waiting: list[np.ndarray] = []
         self._start = 0
-        self._best: dict[int, tuple[float, int, np.ndarray]] = {}
+        self._loudest: Ranking[tuple[int, np.ndarray]] = Ranking()
 
     def add(self, parts: np.ndarray, mixture: np.ndarray) -> None:
         """Take the next `(parts, samples)` and `(samples,)`. The number of parts may grow."""
@@ -39,20 +41,19 @@ class Excerpts:
         """One clip a part, all at one gain."""
         if any(block.size for block in self._waiting):
             self._judge()
-        kept = [self._best[part] for part in sorted(self._best)]
-        gain = PEAK / (max((np.abs(pair).max() for _, _, pair in kept), default=0) or 1)
+        kept = self._loudest.in_turn()
+        gain = PEAK / (max((np.abs(pair).max() for _, pair in kept), default=0) or 1)
         return [
             Clip(start / self._rate, *(self._address(gain * audio) for audio in pair))
-            for _, start, pair in kept
+            for start, pair in kept
         ]
 
     def _judge(self) -> None:
         rows = max(map(len, self._waiting))
         joined = np.hstack([np.pad(b, ((0, rows - len(b)), (0, 0))) for b in self._waiting])
         piece, self._waiting = joined[:, : self._size], [joined[:, self._size :]]
-        for part, energy in enumerate(np.vecdot(piece[1:], piece[1:]).tolist()):
-            if part not in self._best or energy > self._best[part][0]:
-                self._best[part] = energy, self._start, piece[[part + 1, 0]]
+        energies = np.vecdot(piece[1:], piece[1:])
+        self._loudest.offer(energies, lambda part: (self._start, piece[[part + 1, 0]]))
         self._start += piece.shape[1]
 
     def _address(self, audio: np.ndarray) -> str:

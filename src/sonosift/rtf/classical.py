@@ -10,13 +10,14 @@ import numpy as np
 import scipy.fft
 import scipy.linalg
 
-from sonosift.dsp.covariance import covariance, diagonal, joint_diagonal, loaded
+from sonosift.dsp.covariance import diagonal, joint_diagonal, loaded
 from sonosift.dsp.recording import BLOCK_VALUES, Recording
 from sonosift.dsp.relative import Rtf
 from sonosift.dsp.stft import Stft
+from sonosift.dsp.welch import padded_covariance
 from sonosift.errors import InputError
 from sonosift.parallel import map_slices
-from sonosift.rtf.conversions import reference_spectra, spectra_blocks, with_unit_pulse
+from sonosift.rtf.conversions import reference_spectra, with_unit_pulse
 
 LOADING = 1e-6  # of the power: keeps bands without sound from growing without bound
 FRAME_SECONDS = 0.064
@@ -108,7 +109,8 @@ def covariance_whitening(
 ) -> Rtf:
     """`g ∝ N v`, with `v` the leading generalised eigenvector of `R v = λ N v` (GEVD)."""
     stft = _stft(recording, taps)
-    rtf = whitened_rtf(_covariance(recording, stft), _covariance(noise, stft), reference)
+    mixture, background = (padded_covariance(part, stft) for part in (recording, noise))
+    rtf = whitened_rtf(mixture, background, reference)
     return _truncated(rtf, recording, reference, taps, delay, "covariance-whitening")
 
 
@@ -133,17 +135,6 @@ def _stft(recording: Recording, taps: int) -> Stft:
     frame = max(FRAME_SECONDS * recording.rate, FRAMES_A_FILTER * taps)
     hop = scipy.fft.next_fast_len(int(np.ceil(frame / OVERLAP)), real=True)
     return Stft(OVERLAP * hop, hop)
-
-
-def _covariance(recording: Recording, stft: Stft) -> np.ndarray:
-    """Like `reference_spectra`, for every pair of channels."""
-    total = np.zeros((stft.frame // 2 + 1, recording.channels, recording.channels), complex)
-    frames = max(recording.channels, BLOCK_VALUES // (recording.channels * stft.frame))
-    for spectra in spectra_blocks(recording, stft, frames):
-        for first in range(0, len(total), BINS_AT_ONCE):
-            part = slice(first, first + BINS_AT_ONCE)
-            total[part] += covariance(spectra[part]) * (spectra.shape[2] / recording.length)
-    return total
 
 
 def _divided(cross: np.ndarray, reference: int, floor: np.ndarray | float) -> np.ndarray:

@@ -4,7 +4,14 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from sonosift.dsp import filters
-from sonosift.dsp.covariance import adjoint, covariance, diagonal, joint_diagonal, loaded
+from sonosift.dsp.covariance import (
+    RunningCovariance,
+    adjoint,
+    covariance,
+    diagonal,
+    joint_diagonal,
+    loaded,
+)
 from sonosift.parallel import map_slices, own_threads
 from sonosift.rtf.masks import prior_covariance, talker_mask, unit_trace
 from sonosift.rtf.matching import Match, Matcher, unit
@@ -30,8 +37,8 @@ class Cleaner:
     ) -> None:
         self._prior, self._mics, self._row = prior, mics, row
         self._noise, self._method = noise, method
-        self._means: dict[str, np.ndarray] = {}
-        self._frames, self._scale = 0, 0.0
+        self._means: dict[str, RunningCovariance] = {}
+        self._scale = 0.0
         self.match: Match | None = None
         self.same_room = True
 
@@ -42,8 +49,6 @@ class Cleaner:
         if spectra.shape[1] < 2 or not spectra.any():
             return spectra[:, self._row, None] * (self._method != "noise-reference")
         spectra = (spectra / self._scale).astype(np.complex64, copy=False)
-        count = spectra.shape[2]
-        self._frames = min(self._frames, max(MEMORY_FRAMES - count, 0)) + count
         power, vectors = np.sum(np.abs(spectra) ** 2, axis=1), unit(spectra)
         shape, mixture = self._mean("shape", vectors), self._mean("mixture", spectra)
         stretches, other, rounds = self._classes(vectors, power, shape, mixture)
@@ -72,10 +77,9 @@ class Cleaner:
     def _mean(
         self, name: str, vectors: np.ndarray, weights: np.ndarray | None = None
     ) -> np.ndarray:
-        new = covariance(vectors, weights)
-        earlier = self._means.get(name, new)
-        self._means[name] = earlier + (new - earlier) * (vectors.shape[2] / self._frames)
-        return self._means[name]
+        if name not in self._means:
+            self._means[name] = RunningCovariance(*vectors.shape[:2], memory=MEMORY_FRAMES)
+        return self._means[name].add(vectors, weights)
 
     def _classes(
         self, vectors: np.ndarray, power: np.ndarray, shape: np.ndarray, mixture: np.ndarray

@@ -1,13 +1,12 @@
 """From impulse responses or clean recordings to relative responses, and between those and RTFs."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import scipy.fft
 from numpy.typing import ArrayLike
 
-from sonosift.dsp.recording import BLOCK_VALUES, Recording
+from sonosift.dsp.recording import Recording
 from sonosift.dsp.stft import Stft
+from sonosift.dsp.welch import padded_covariance
 
 EARLY_SECONDS = 0.008  # the long filter starts this far ahead: the paper's 128 taps at 16 kHz
 LOADING = 1e-4  # of the reference's median power, so that its deepest notches are not inverted
@@ -65,23 +64,9 @@ def with_unit_pulse(relative_ir: np.ndarray, reference: int, delay: int) -> np.n
     return relative_ir
 
 
-def spectra_blocks(
-    recording: Recording, stft: Stft, frames: int | None = None
-) -> Iterator[np.ndarray]:
-    """Spectra `(bins, channels, at most frames)` that cover the recording, ends included."""
-    frames = frames or max(1, BLOCK_VALUES // (recording.channels * stft.frame))
-    overlap = stft.frame - stft.hop
-    for start in range(0, recording.length + overlap, frames * stft.hop):
-        stop = min(start + frames * stft.hop, recording.length + stft.frame - 1)
-        yield stft.forward(recording.read(start - overlap, stop))
-
-
 def reference_spectra(recording: Recording, stft: Stft, reference: int) -> np.ndarray:
     """`X_m conj(X_reference)` `(bins, mics)`, summed over frames, for each sample recorded."""
-    total = np.zeros((stft.frame // 2 + 1, recording.channels), complex)
-    for spectra in spectra_blocks(recording, stft):
-        total += np.vecdot(spectra[:, reference, None], spectra)
-    return total / recording.length
+    return padded_covariance(recording, stft, reference=reference)[..., 0]
 
 
 def _long_filter(

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sonosift.dsp.excerpts import best_starts
 from sonosift.dsp.health import refuse_non_finite
 from sonosift.dsp.recording import Recording
 from sonosift.dsp.stft import StreamFilter
@@ -154,8 +155,6 @@ def enhanced_blocks(
 def _loudest(samples: np.ndarray, rate: float) -> np.ndarray:
     size = round(VERDICT_SECONDS * rate)
     starts = range(0, max(samples.shape[1] - size, 0) + 1, size // 4)
-    start = max(
-        starts, key=lambda n: float(np.vdot(samples[0, n : n + size], samples[0, n : n + size]))
-    )
+    (start,) = best_starts(Recording(samples[:1], rate), starts, size)
     piece = samples[:, start : start + size]
     return piece / (piece.std() or 1)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sonosift.dsp.covariance import covariance, loaded
+from sonosift.dsp.excerpts import best_starts, joined_pieces
 from sonosift.dsp.health import check_channels
 from sonosift.dsp.recording import Recording
 from sonosift.dsp.stft import Stft
@@ -36,15 +37,12 @@ def excerpt(recording: Recording) -> np.ndarray:
     size = round(PIECE_SECONDS * recording.rate)
     count = int(np.clip(EXCERPT_VALUES // (size * recording.channels), 2, PIECES))
     if recording.length <= count * size:
-        samples = recording.samples
-    else:
-        starts = np.arange(0, recording.length - size + 1, size)
-        groups = (
-            group[:: -(-len(group) // 16)].tolist() for group in np.array_split(starts, count)
-        )
-        chosen = (max(g, key=lambda n: recording.read(n, n + size)[0].var()) for g in groups)
-        samples = np.hstack([recording.read(start, start + size) for start in chosen])
-    return (samples - samples.mean(axis=1, keepdims=True)).astype(np.float32, order="C")
+        return joined_pieces(recording, [0], recording.length)
+    starts = []
+    for section in np.array_split(np.arange(0, recording.length - size + 1, size), count):
+        surveyed = section[:: -(-len(section) // 16)]
+        starts += best_starts(recording, surveyed, size, score=lambda piece: piece[0].var())
+    return joined_pieces(recording, starts, size)
 
 
 def noise_covariance(noise: Recording, stft: Stft) -> np.ndarray:

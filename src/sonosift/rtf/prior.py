@@ -10,9 +10,9 @@ from functools import cached_property
 import numpy as np
 import scipy.fft
 
-from sonosift.dsp.covariance import covariance
 from sonosift.dsp.recording import Recording
 from sonosift.dsp.stft import Stft
+from sonosift.dsp.welch import padded_covariance
 
 # These constants define stored descriptions: a change needs a new format version.
 DESCRIBED_SECONDS = 0.128  # holds all but 5 % of the reverberation at a T60 of 0.6 s
@@ -108,11 +108,7 @@ def describe_recording(recording: Recording) -> np.ndarray:
     """Like `describe`, `(1, mics, blocks, 33)`, from noise or speech played at one place."""
     frame = described_frame(recording.rate)
     stft = Stft(2 * frame, frame // 2)  # longer frames hold more of the response
-    total = np.zeros((frame // 2 + 1, recording.channels, recording.channels), complex)
-    for block in recording.blocks():
-        spectra = stft.analyse(block)[::2]
-        total += covariance(spectra) * spectra.shape[2]
-    powers, shapes = np.linalg.eigh(total)
+    powers, shapes = np.linalg.eigh(padded_covariance(recording, stft, slice(None, None, 2)))
     # The sound's own spectrum is unknown, so only the level within a block is kept.
     power = powers[:-1, -1].clip(0).reshape(-1, BLOCK)
     level = np.sqrt(power / (power.mean(axis=1, keepdims=True) + np.finfo(float).tiny))
