@@ -7,10 +7,10 @@ a source's signal is the pressure that it makes at 1 m: `4π` times the Green's 
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from sonosift.acoustics.geometry import distances
 from sonosift.acoustics.room import Room
+from sonosift.compiled import kernel
 from sonosift.errors import InputError
 
 SPEED_OF_SOUND = 343.0
@@ -94,7 +94,7 @@ def sum_paths(
     return responses.reshape(len(frequencies), atoms, mics)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _add_paths(
     amplitudes: np.ndarray, delays: np.ndarray, frequencies: np.ndarray, responses: np.ndarray
 ) -> None:

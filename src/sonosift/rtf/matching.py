@@ -10,8 +10,8 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from numba import njit
 
+from sonosift.compiled import kernel
 from sonosift.dsp.covariance import adjoint, loaded
 from sonosift.parallel import map_slices
 from sonosift.rtf.prior import Prior
@@ -173,7 +173,7 @@ def _weighed(frames: slice, places: np.ndarray, scores: np.ndarray) -> Match:
     return Match(frames, places[order[kept]], weights[kept] / weights[kept].sum())
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def _add_scores(
     products: np.ndarray, owners: np.ndarray, sharpness: np.float32, total: np.ndarray
 ) -> None:

@@ -6,8 +6,8 @@ images, and every place is rendered from it. The tests compare the result with p
 
 import numpy as np
 import scipy.fft
-from numba import njit
 
+from sonosift.compiled import kernel
 from sonosift.parallel import map_slices
 
 OVERSAMPLING = 8  # linear interpolation at this rate errs by under -50 dB
@@ -84,7 +84,7 @@ def _shaping(size: int, rate: float) -> np.ndarray:
     return sinc * high_pass / np.sinc(cycles / OVERSAMPLING) ** 2 * 2 / OVERSAMPLING
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def _deposit(
     images: np.ndarray,
     gains: np.ndarray,

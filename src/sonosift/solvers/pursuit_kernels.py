@@ -4,9 +4,8 @@ A code is a row of `support`, the chosen atoms followed by -1s, and the same row
 """
 
 import numpy as np
-from numba import njit
 
-kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+from sonosift.compiled import kernel
 
 
 @kernel

@@ -11,9 +11,8 @@ Of the basis's inverse only the tight rows' columns are held; the others are uni
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+from sonosift.compiled import kernel
 
 SOLVED, INFEASIBLE, UNPROVEN = range(3)
 

@@ -1,12 +1,13 @@
 """Each column's power in each bin, by exact steps on one column at a time (Tipping and Faul)."""
 
 import numpy as np
-from numba import njit
+
+from sonosift.compiled import kernel
 
 LARGEST_POWER = 1e4  # times a microphone's: only two atoms that cancel would take more
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def fit_powers(
     gram: np.ndarray, heard: np.ndarray, gamma: np.ndarray, caps: np.ndarray, sweeps: int
 ) -> None:

@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numba import njit
 
 from sonosift.acoustics.region import Directions, Region
+from sonosift.compiled import kernel
 from sonosift.dsp.covariance import diagonal, inner
 from sonosift.field.locating.atoms import Steering
 from sonosift.field.locating.fit import Fit
@@ -113,7 +113,7 @@ class Grid:
         return self.coordinates[chosen]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _look_up(
     tables: np.ndarray,
     first: np.ndarray,

@@ -1,10 +1,11 @@
 """The small dense steps that BLAS and LAPACK do slowly or not at all."""
 
 import numpy as np
-from numba import njit
+
+from sonosift.compiled import kernel
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def invert_factors(matrices: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """Replace each `C` by `L⁻¹`, where `L Lᴴ = C + noise·I`. Returns the log determinants.
 
@@ -45,7 +46,7 @@ def invert_factors(matrices: np.ndarray, noise: np.ndarray) -> np.ndarray:
     return log_determinants
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def add_products(left: np.ndarray, right: np.ndarray, total: np.ndarray) -> None:
     """`total[j] += Σ left[b, i, j] · right[b, i, j]`, for real arrays with contiguous rows."""
     for b in range(left.shape[0]):
@@ -54,7 +55,7 @@ def add_products(left: np.ndarray, right: np.ndarray, total: np.ndarray) -> None
                 total[j] += np.float64(left[b, i, j]) * np.float64(right[b, i, j])
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def nonnegative_minimum(matrix: np.ndarray, slope: np.ndarray, start: np.ndarray) -> np.ndarray:
     """The `x ≥ 0` that minimises `slopeᵀd + ½ dᵀ matrix d`, `d = x - start`, by an active set.
 
@@ -95,7 +96,7 @@ def nonnegative_minimum(matrix: np.ndarray, slope: np.ndarray, start: np.ndarray
     return x
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _append(matrix: np.ndarray, factor: np.ndarray, free: np.ndarray, count: int, new: int) -> int:
     """Extend the Cholesky `factor` of the `free` rows and columns by variable `new`."""
     rest = matrix[new, new]
@@ -110,7 +111,7 @@ def _append(matrix: np.ndarray, factor: np.ndarray, free: np.ndarray, count: int
     return count + 1
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _remove(factor: np.ndarray, free: np.ndarray, count: int, gone: int) -> int:
     """Drop row `gone` of `factor`, and make it triangular again by Givens rotations."""
     cos, sin = np.empty(count), np.empty(count)
@@ -127,7 +128,7 @@ def _remove(factor: np.ndarray, free: np.ndarray, count: int, gone: int) -> int:
     return count - 1
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _newton_step(
     factor: np.ndarray, free: np.ndarray, count: int, gradient: np.ndarray, step: np.ndarray
 ) -> None:
