@@ -151,3 +151,12 @@ def test_acoular_s_elements_count_in_document_order_whatever_their_names(tmp_pat
         np.testing.assert_array_equal(ss.read_calibration(path), 2 + POINTS[:, 0])
     with pytest.raises(ss.InputError, match="element 2"):
         ss.read_calibration(written(tmp_path, '<a><pos factor="1"/><pos Name="b"/></a>', "a.xml"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_tables_as_excel_saves_them(tmp_path, encoding):
+    (path := tmp_path / "a.csv").write_text("Maße bei 20 °C\r\nx;y\r\n0,5;1\r\n2;3\r\n", encoding)
+    assert ss.read_positions(path).tolist() == [[0.5, 1, 0], [2, 3, 0]]
+    path.write_text("x [µm];y [µm]\r\n5;1\r\n2;3\r\n", encoding)
+    with pytest.raises(ss.InputError, match="µm"):
+        ss.read_positions(path)

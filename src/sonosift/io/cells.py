@@ -15,6 +15,7 @@ SEPARATORS = ("\t", ";", "|", ",", " ")  # on a tie, the first wins
 NUMBER = re.compile(r"[+-]?(\d+(\.\d*|,\d+)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 RUN_TOGETHER = re.compile(r"\d[\s;|,]+[+-]?\.?\d")  # a cell that another separator would split
 COMMENT = re.compile(r'\s*"?(?!#N/A|#[A-Z/0]+[!?])(#+|%+|//|```)')  # not a spreadsheet's #REF!
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 XML_KEYS = ("x", "y", "z", "factor", "unit", "units")
 JSON_KEYS = ("microphones", "mics", "mic_positions", "positions", "calibration", "factors")
 
@@ -44,7 +45,7 @@ def read_cells(path: Path, variable: str | None, least: int) -> list[Row]:
         elif suffix == ".xml":
             grid = _xml(path)
         elif suffix == ".json":
-            grid = _json(json.loads(path.read_bytes()), variable, path)
+            grid = _json(json.loads(_decoded(path)), variable, path)
         else:
             return _text(path, least)
     texts = ([("" if cell is None else str(cell)).strip() for cell in row] for row in grid)
@@ -54,10 +55,19 @@ def read_cells(path: Path, variable: str | None, least: int) -> list[Row]:
 def text_lines(path: Path) -> list[tuple[int, str]]:
     """The lines that hold anything, with their numbers from 1."""
     check_size(str(path), [existing_file(path).stat().st_size], 1, MAX_TABLE_BYTES)
-    text = path.read_text("utf-8-sig", errors="replace")
-    if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text; save it as CSV in UTF-8, or as xlsx")
-    return [(n, line) for n, line in enumerate(text.splitlines(), 1) if line.strip()]
+    return [(n, line) for n, line in enumerate(_decoded(path).splitlines(), 1) if line.strip()]
+
+
+def _decoded(path: Path) -> str:
+    import chardet
+
+    with reading(path, "text"):
+        data = path.read_bytes()
+    # Among all encodings, a short file with one ° or µ would be anybody's guess.
+    encoding = chardet.detect(data, max_bytes=len(data), include_encodings=ENCODINGS)["encoding"]
+    if not encoding or "\0" in (text := data.decode(encoding, "replace")):
+        raise InputError(f"{path} is not text; save it as CSV, or as xlsx")
+    return text
 
 
 def _text(path: Path, least: int) -> list[Row]:

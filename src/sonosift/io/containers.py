@@ -13,6 +13,7 @@ from sonosift.errors import InputError
 from sonosift.io.reading import check_size, existing_file, reading
 
 SUFFIXES = (".npy", ".npz", ".mat", ".h5", ".hdf5", ".hdf", ".he5", ".sofa")
+MATLAB_OBJECTS = ("opaque", "object", "function")
 LISTED = 20  # variables in one message
 
 
@@ -120,12 +121,36 @@ def _mat(path: Path) -> Iterator[Variable]:
     import h5py
     import scipy.io
 
-    if h5py.is_hdf5(path):
-        yield from (_from_matlab(v) for v in _hdf5(path) if "@" not in v.name and "#" not in v.name)
-        return
-    for name, shape, _ in scipy.io.whosmat(path):
-        check_size(f"{path}:{name}", shape, 8)
-    yield from _flattened(path, "", scipy.io.loadmat(path, simplify_cells=True))
+    with path.open("rb") as file:
+        if h5py.is_hdf5(path):
+            yield from _mat_hdf5(path)
+            return
+        check_size(str(path), [path.stat().st_size], 1)
+        is_version_4 = scipy.io.matlab.matfile_version(file)[0] == 0
+        parts = [("", file)] if is_version_4 else scipy.io.matlab.varmats_from_mat(file)
+        for _, part in parts:
+            try:
+                listed = scipy.io.whosmat(part)
+            except TypeError:  # MATLAB's objects, such as strings, dates and tables, have no shape
+                continue
+            for name, shape, _ in listed:
+                check_size(f"{path}:{name}", shape, 8)
+            names = [name for name, _, kind in listed if kind not in MATLAB_OBJECTS]
+            members = scipy.io.loadmat(part, variable_names=names, simplify_cells=True)
+            yield from _flattened(path, "", members)
+
+
+def _mat_hdf5(path: Path) -> Iterator[Variable]:
+    """Version 7.3 stores text and objects as whole numbers, which are not data."""
+    stored = _hdf5(path)
+    marks = ("@MATLAB_object_decode", "@MATLAB_empty")
+    others = {
+        v.name.rpartition("@")[0]
+        for v in stored
+        if v.name.endswith(marks) or (v.key == "matlab_class" and v.load().astype(str) == "char")
+    }
+    arrays = (v for v in stored if not ({"@", "#"} & {*v.name} or v.name in others))
+    return map(_from_matlab, arrays)
 
 
 def _flattened(path: Path, prefix: str, members: dict[str, Any]) -> Iterator[Variable]:

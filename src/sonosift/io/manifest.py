@@ -3,18 +3,24 @@
 import csv
 import difflib
 import glob
+import os
 import re
 from collections.abc import Collection
 from pathlib import Path
 
 from sonosift.errors import InputError, warn
-from sonosift.io.cells import COMMENT, read_cells, split_line, text_lines
+from sonosift.io.cells import COMMENT, number, read_cells, split_line, text_lines
 from sonosift.io.containers import SUFFIXES
 from sonosift.io.reading import natural_key
 from sonosift.io.recordings import AUDIO_SUFFIXES, sound_files
 
 FILE_TITLES = ("recording", "recordings", "file", "filename", "path", "audio", "wav", "input")
 PATH_COLUMNS = ("recording", "mics", "calibration", "dictionary")
+NUMBER_COLUMNS = ("rate", "time", "band", "speed-of-sound", "temperature", "noise-db")
+REGION_COLUMNS = ("region", "sector")
+VECTOR_COLUMNS = ("mach", "room", "corner", "reflection", "plane")
+DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
+THOUSANDS = re.compile(r"(?<![\d,])[1-9]\d{0,2},\d{3}(?!\d)")
 
 
 def read_manifest(spec: str, known: Collection[str]) -> list[dict[str, str]]:
@@ -61,12 +67,33 @@ def _table(path: Path, known: Collection[str]) -> list[dict[str, str]]:
             if c and t in (*known, "recording", "name")
         }
         for title in row.keys() & PATH_COLUMNS:
-            row[title] = str(path.absolute().parent / row[title].replace("\\", "/"))
+            row[title] = str(_located(path.absolute().parent, row[title].replace("\\", "/")))
+        row = {title: _with_decimal_points(title, cell) for title, cell in row.items()}
         if "recording" in row and [_title(cell) for cell in cells] != header:
             rows.append(row)
     if not rows:
         raise InputError(f"{path} lists no recording; give one a row")
     return rows
+
+
+def _located(folder: Path, name: str) -> Path:
+    """Old recorders and archives leave names on disk in Windows-1252, as a manifest may be."""
+    legacy = folder / name.encode("cp1252", "replace").decode("utf-8", "surrogateescape")
+    is_legacy = not os.path.lexists(folder / name) and os.path.lexists(legacy)
+    return legacy if is_legacy else folder / name
+
+
+def _with_decimal_points(title: str, cell: str) -> str:
+    """`cell` as the command line spells it. In a list of channels, a comma only separates."""
+    if title in NUMBER_COLUMNS:  # 48,000 may be either number, so is left for its option to refuse
+        return cell if THOUSANDS.search(cell) else DECIMAL_COMMA.sub(".", cell)
+    if title in REGION_COLUMNS:
+        return DECIMAL_COMMA.sub(".", cell)
+    if title in VECTOR_COLUMNS:
+        numbers = re.split(r"\s*;\s*|,?\s+", cell)
+        if all(number(part) is not None for part in numbers):
+            return ",".join(part.replace(",", ".") for part in numbers)
+    return cell
 
 
 def _grid(path: Path) -> list[list[str]]:

@@ -19,8 +19,9 @@ INTERFERER = 24  # the place outside the grid that the RTF paper uses
 
 
 def mirage_folders(root: Path) -> list[Path]:
-    """The folders such as `WN_300` that `root` is or holds; noise before chirps."""
-    folders = [f for f in (root.resolve(), *root.iterdir()) if FOLDER.fullmatch(f.name)]
+    """The folders such as `WN_300` that `root` is or holds, also in `DB`; noise before chirps."""
+    candidates = root.resolve(), *root.iterdir(), *root.glob("[Dd][Bb]/*")
+    folders = [f for f in candidates if FOLDER.fullmatch(f.name)]
     return sorted((f for f in folders if (f / "Grid").is_dir()), key=lambda f: f.name, reverse=True)
 
 

@@ -33,7 +33,18 @@ def save_model(model: Model, path: str | Path, inputs: Inputs = ()) -> None:
 
 
 def load_model(path: str | Path) -> Model:
-    """Read what `save_model` or `sonosift rtf learn` wrote."""
+    """Read a stored model of a talker's area.
+
+    Parameters
+    ----------
+    path
+        The file that `save_model` or `sonosift rtf learn` wrote.
+
+    Returns
+    -------
+    Model
+        What `rtf.estimate` and `enhance` take.
+    """
     with open_versioned(path, KIND) as file:
         arrays = {name: np.asarray(dataset) for name, dataset in file.items()}
         prior = build_prior(

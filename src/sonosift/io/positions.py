@@ -11,6 +11,7 @@ from sonosift.errors import InputError, require_choice
 from sonosift.io.cells import read_cells
 from sonosift.io.containers import SUFFIXES, Container, Variable
 from sonosift.io.reading import naming, split_variable
+from sonosift.io.sofa import is_sofa, sofa_positions
 from sonosift.io.tables import KINDS, Table, counts_up, words
 
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
@@ -30,7 +31,7 @@ FACTOR_TITLES = {"factor", "factors", "calibration", "calib", "gain", "sensitivi
 def read_positions(
     path: str | Path, units: str | None = None, kind: str | None = "microphone"
 ) -> np.ndarray:
-    """Read positions from CSV, text, xlsx, JSON, Acoular XML, MAT, HDF5 or NumPy.
+    """Read positions from CSV, text, xlsx, JSON, Acoular XML, SOFA, MAT, HDF5 or NumPy.
 
     Parameters
     ----------
@@ -55,6 +56,9 @@ def read_positions(
         if file.suffix.lower() in SUFFIXES:
             usual = POSITION_NAMES if kind == "microphone" else ("positions",)
             container = Container(file)
+            if is_sofa(container):
+                _scale("m", units)
+                return sofa_positions(container, name, kind == "microphone")
             variable = container.pick(name, "positions", usual, is_positions)
             return stored_positions(container, variable, units)
         table = Table.of(read_cells(file, name, 2), _names_axes, 2)

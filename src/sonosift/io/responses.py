@@ -1,21 +1,25 @@
 """Training measurements: array files, SOFA, folders of sound files, and MIRaGe."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from sonosift.acoustics.geometry import as_positions, unit_vectors
 from sonosift.dsp.recording import Recording
 from sonosift.errors import InputError
 from sonosift.io.containers import Container, Variable
 from sonosift.io.mirage import mirage_folders, read_mirage
-from sonosift.io.positions import is_positions, upright
+from sonosift.io.positions import is_positions, stored_positions
 from sonosift.io.reading import naming, split_variable
 from sonosift.io.recordings import AUDIO_SUFFIXES, RATE_NAMES, read_recording, sound_files
+from sonosift.io.sofa import is_sofa, sofa_mics, sofa_places, sofa_responses, sofa_warnings
 from sonosift.rtf.training import TrainingSet
 
 RESPONSE_NAMES = ("ir", "irs", "rir", "rirs", "responses", "h")
+FEWEST_SAMPLES = 64  # a shorter axis is not time, unless it is the longest
+MARGIN_DB = 3.0  # by which another axis must beat the documented one, if that is the longest
 BULK_SECONDS = 0.25  # within which the middle of a response's energy arrives, unlike a sound's
 
 
@@ -27,11 +31,26 @@ def read_responses(
     array: int | None = None,
     t60: int | None = None,
 ) -> TrainingSet:
-    """What `rtf.learn` takes, from `.npz`, MAT, HDF5, SOFA, a folder, or a MIRaGe download.
+    """Read the measurements that `rtf.learn` takes.
 
-    A folder holds one multichannel file a place: impulse responses or, if `played`, recordings of
-    noise or speech. By default the first file tells which. `array` (1 to 6) and `t60` (100, 300 or
-    600 ms) choose within MIRaGe. `rate` in hertz is for a file that states none.
+    Parameters
+    ----------
+    path
+        A `.npz`, MAT, HDF5 or SOFA file (`file:variable` picks from one), a folder with one
+        multichannel file a place, or a MIRaGe download.
+    rate
+        Hertz, for a file that states none.
+    played
+        Whether a folder holds recordings of noise or speech, and not impulse responses. By default
+        its first file tells.
+    array, t60
+        Which array (1 to 6) and reverberation time (100, 300 or 600 ms) of MIRaGe.
+
+    Returns
+    -------
+    TrainingSet
+        One measurement a place, with `positions` `(places, 3)` and `mic_positions` `(mics, 3)` in
+        metres where the file holds them. SOFA's are relative to its listener.
     """
     file, name = split_variable(path)
     if file.is_dir() and mirage_folders(file):
@@ -44,69 +63,84 @@ def read_responses(
         raise InputError(f"{path} holds one place; give a folder with one such file for each place")
     container = Container(file)
     with naming(file):
+        read = _sofa if is_sofa(container) else _arrays
+        responses, known = read(container, name)
         stated = container.number(*RATE_NAMES)
         if not (stated or rate):
             raise InputError("it states no sampling rate; give it with --rate")
         if stated and rate and stated != rate:
             raise InputError(f"it is at {stated:g} Hz; to convert it, give --resample {rate:g}")
-        read = _sofa if container.find("Data.IR") and not name else _arrays
-        responses, positions, mics = read(container, name)
         training = TrainingSet.from_responses(responses, stated or rate or 0)
-    return replace(training, positions=positions, mic_positions=mics, paths=(str(file),))
+    return replace(training, **known, paths=(str(file),))
 
 
-def _arrays(container: Container, name: str | None) -> tuple:
-    variable = container.pick(name, "impulse responses", RESPONSE_NAMES, _is_cube)
-    responses = variable.load()
+def _sofa(container: Container, name: str | None) -> tuple[np.ndarray, dict[str, Any]]:
+    responses = sofa_responses(container)
+    if name and name.strip("/").casefold() != "data.ir":
+        raise InputError(f"a SOFA file's responses are its Data.IR; leave out :{name}")
+    known = {"positions": sofa_places(container), "mic_positions": sofa_mics(container)}
+    return responses, {**known, "warnings": sofa_warnings(container)}
+
+
+def _arrays(container: Container, name: str | None) -> tuple[np.ndarray, dict[str, Any]]:
+    responses = container.pick(name, "impulse responses", RESPONSE_NAMES, _is_cube).load()
+    stored = container.find("positions"), container.find("mics")
+    known: dict[str, Any] = {}
     if container.path.suffix.lower() not in (".npz", ".npy"):
-        responses = _in_order(responses)
-    found = []
-    for names, count in (("positions",), len(responses)), (("mics",), responses.shape[1]):
-        stored = container.find(*names)
-        if stored and not (is_positions(stored) and count in stored.shape):
-            raise InputError(f"{names[0]} must be ({count}, 3), not {stored.shape}")
-        found.append(as_positions(upright(stored.load())) if stored else None)
-    return responses, *found
+        responses, known["warnings"] = _in_order(responses, stored)
+    for field, variable, count in zip(
+        ("positions", "mic_positions"), stored, responses.shape, strict=False
+    ):
+        if variable and not _lists(variable, count):
+            raise InputError(f"{variable.name} must be ({count}, 3), not {variable.shape}")
+        known[field] = stored_positions(container, variable) if variable else None
+    return responses, known
 
 
 def _is_cube(variable: Variable) -> bool:
-    return len(variable.shape) == 3 and variable.dtype.kind in "fiu"
+    return len(variable.shape) == 3 and variable.dtype.kind in "fiu" and 0 not in variable.shape
 
 
-def _in_order(responses: np.ndarray) -> np.ndarray:
-    """`(positions, mics, samples)`: energy is bunched along time, and microphones are fewest."""
+def _lists(variable: Variable, count: int) -> bool:
+    """Whether `variable` is `count` positions, one a row or one a column."""
+    return is_positions(variable) and variable.shape[variable.shape[1] not in (2, 3)] == count
+
+
+def _in_order(
+    responses: np.ndarray, stored: Sequence[Variable | None]
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """`(places, mics, samples)`, and a warning if that is a guess.
+
+    The `stored` positions and microphones tell their axes apart. Without them, an array with time
+    last is as documented, and in any other the microphones are taken to be the fewer.
+    """
+    time, shape = _time_axis(responses), responses.shape
+    axes = [axis for axis in range(3) if axis != time]
+    if time != 2:
+        axes.sort(key=lambda axis: -shape[axis])
+    fitting = [
+        order
+        for order in (axes, axes[::-1])
+        if all(_lists(v, shape[axis]) for v, axis in zip(stored, order, strict=True) if v)
+    ]
+    places, mics = fitting[0] if fitting else axes
+    doubt = (
+        f"responses shaped {shape} are not (positions, mics, samples), and were taken as "
+        f"{shape[places]} places and {shape[mics]} microphones; if that is wrong, reorder the axes"
+    )
+    is_guess = time != 2 and len(fitting) > 1
+    return responses.transpose(places, mics, time), (doubt,) * is_guess
+
+
+def _time_axis(responses: np.ndarray) -> int:
+    """The axis along which the level varies most, as responses rise and decay by tens of dB."""
     energy = np.nan_to_num(responses.astype(np.float32) ** 2)
-    profiles = [energy.sum(axis=tuple({0, 1, 2} - {axis})) for axis in range(3)]
-    time = int(np.argmax([profile.max() / (profile.mean() or 1) for profile in profiles]))
-    if time == 2 and responses.shape[0] >= responses.shape[1]:
-        return responses
-    places, mics = sorted({0, 1, 2} - {time}, key=lambda axis: -responses.shape[axis])
-    return responses.transpose(places, mics, time)
-
-
-def _sofa(container: Container, _: str | None) -> tuple:
-    responses = container.pick("Data.IR", "impulse responses", (), _is_cube).load()
-    delays = container.value("Data.Delay")
-    if delays is not None and np.ptp(delays) > 0:
-        shifts = np.broadcast_to(delays - delays.min(), responses.shape[:2])[..., None]
-        if not shifts.max() <= 100 * responses.shape[2]:
-            raise InputError("its Data.Delay is not a plausible number of samples")
-        size = responses.shape[2] + int(shifts.max()) + 32
-        turns = np.exp(-2j * np.pi * shifts * np.fft.rfftfreq(size))
-        responses = np.fft.irfft(np.fft.rfft(responses, size) * turns, size)
-    sources, mics = (_sofa_points(container, f"{kind}Position") for kind in ("Source", "Receiver"))
-    moved = sources is not None and len(sources) == len(responses) and np.ptp(sources, axis=0).any()
-    return responses, sources if moved else None, mics
-
-
-def _sofa_points(container: Container, name: str) -> np.ndarray | None:
-    points = container.value(name)
-    if points is None or points.shape[1:2] != (3,) or not np.isfinite(points).all():
-        return None
-    points = points.reshape(len(points), 3, -1)[..., 0]
-    if container.text(f"{name}@Type") == "spherical":
-        return unit_vectors(points[:, 0], points[:, 1]) * points[:, 2:]
-    return points
+    sizes = np.array(responses.shape)
+    profiles = [energy.sum(axis=tuple({0, 1, 2} - {axis}), dtype=float) for axis in range(3)]
+    spreads = np.array([np.std(10 * np.log10(p / (p.max() or 1) + 1e-6)) for p in profiles])
+    spreads[sizes < min(FEWEST_SAMPLES, sizes.max())] = -1
+    spreads[2] += MARGIN_DB if sizes[2] == sizes.max() else 0
+    return int(spreads.argmax())
 
 
 def _folder(folder: Path, played: bool | None) -> TrainingSet:

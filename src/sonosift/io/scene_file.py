@@ -42,9 +42,19 @@ def save_scene(scene: Scene, path: str | Path, home: str | Path | None = None) -
 
 
 def load_scene(path: str | Path, recording: Paths | None = None) -> Scene:
-    """Read the scene in the file or folder `path`. `recording` is its recording's new place.
+    """Read a stored scene.
 
-    The recording is opened, and checked against its checksum, when its samples are first needed.
+    Parameters
+    ----------
+    path
+        Its file, or the folder that holds `scene.h5`.
+    recording
+        Its recording's new place: the file, the files in any order, or their folder.
+
+    Returns
+    -------
+    Scene
+        Its recording is opened, and checked against its checksum, when samples are first needed.
     """
     source = scene_path(path)
     types = {name: value for name, value in vars(scene_module).items() if is_dataclass(value)}

@@ -63,6 +63,26 @@ def stored_conditions(container: Container, channels: int) -> Metadata:
     return Metadata(positions, speed, jet_mach=flow)
 
 
+def stored_weights(container: Container, channels: int) -> tuple[np.ndarray | None, list[str]]:
+    """What a benchmark's time series says to do to its microphones before cross-spectra are built.
+
+    That is the weights `(channels,)` if they switch microphones off, and the names of all other
+    corrections. Those cannot be applied: the file does not say whether they multiply or divide.
+    """
+    neutral = {"frfReal": 1, "frfImaginary": 0, "microphoneWeights": 1}
+    stored = {name: container.value(name) for name in neutral}
+    active = {
+        name: values
+        for name, values in stored.items()
+        if values is not None
+        and not (values.dtype.kind in "bfiu" and np.allclose(values, neutral[name], atol=1e-6))
+    }
+    weights = active.get("microphoneWeights")
+    if weights is None or weights.size != channels or not np.isin(weights, (0, 1)).all():
+        return None, list(active)
+    return weights.ravel().astype(float), [name for name in active if name != "microphoneWeights"]
+
+
 def _is_csm(variable: Variable) -> bool:
     shape = variable.shape
     is_square = (

@@ -1,0 +1,47 @@
+import os
+
+import pytest
+
+from sonosift.io.manifest import read_manifest
+
+KNOWN = ("speed-of-sound", "time", "band", "region", "mach", "reflection", "exclude", "rate")
+
+
+def rows(folder, text, encoding="utf-8"):
+    (folder / "list.csv").write_text(text, encoding)
+    return read_manifest(str(folder / "list.csv"), KNOWN)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("name", ["ä", "20 °C", "5 µm", "ÄÖÜ", "Lüfter groß – été", "señal"])
+def test_text_as_excel_saves_it(tmp_path, encoding, name):
+    found = rows(tmp_path, f"recording;name\r\n{name}.wav;{name}\r\n", encoding)
+    assert found == [{"recording": str(tmp_path / f"{name}.wav"), "name": name}]
+
+
+@pytest.mark.parametrize(
+    ("title", "cell", "meant"),
+    [
+        ("speed-of-sound", "343,2", "343.2"),
+        ("time", "0,125:2,5", "0.125:2.5"),
+        ("region", "x=-0,5:0,5:0,1,y=1,z=0,75", "x=-0.5:0.5:0.1,y=1,z=0.75"),
+        ("mach", "0,1; 0; 0", "0.1,0,0"),
+        ("mach", "0,1, 0, 0", "0.1,0,0"),
+        ("mach", "0.1,0,0", "0.1,0,0"),
+        ("reflection", "0,8", "0.8"),
+        ("exclude", "2,8", "2,8"),
+        ("rate", "48,000", "48,000"),
+    ],
+)
+def test_decimal_commas(tmp_path, title, cell, meant):
+    assert rows(tmp_path, f'recording;{title}\n1,5.wav;"{cell}"') == [
+        {"recording": str(tmp_path / "1,5.wav"), title: meant}
+    ]
+
+
+def test_a_listing_of_names_that_are_not_utf_8(tmp_path):
+    try:
+        (file := tmp_path / os.fsdecode(b"L\xfcfter.wav")).touch()
+    except (OSError, UnicodeError):
+        pytest.skip("this file system has no such names")
+    assert rows(tmp_path, "Lüfter.wav\n", "cp1252") == [{"recording": str(file)}]
