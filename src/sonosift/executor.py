@@ -3,17 +3,21 @@
 A task runs on one thread wherever it lands, so its result does not depend on the machine's size.
 """
 
+import os
+import signal
 import threading
+import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, wait
-from contextlib import closing
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from sonosift.errors import InputError, import_extra, warn
+from sonosift.cluster import on_cluster
+from sonosift.errors import InputError
 from sonosift.parallel import thread_count
 from sonosift.progress import steps, watched_by
 
@@ -22,7 +26,7 @@ Result = TypeVar("Result")
 Finished = Generator[tuple[int, Any], None, None]
 
 ATTEMPTS = 3  # a task that was running each time its worker died is taken to be the cause
-CONNECT_SECONDS = 10  # enough for a scheduler that is still starting
+WATCH_SECONDS = 0.2  # between a worker's looks at its parent
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 # Thread limits and warning filters belong to the process, so a worker's threads take turns.
@@ -54,7 +58,7 @@ def run_tasks(
     task = partial(_on_one_thread, function)
     processes = min(jobs or thread_count(), len(items))
     if scheduler is not None and items:
-        finished = _on_cluster(task, items, scheduler)
+        finished = on_cluster(task, items, scheduler, _WorkerLost)
     elif processes > 1:
         finished = _on_processes(task, items, processes)
     else:
@@ -85,7 +89,9 @@ def _on_processes(task: Callable[[Any], Any], items: Sequence[Any], processes: i
     from loky import ProcessPoolExecutor
 
     # One pool a worker: a death then breaks no other task, and shows which one was running.
-    new_worker = partial(ProcessPoolExecutor, 1, env=dict.fromkeys(THREAD_VARIABLES, "1"))
+    one_thread = dict.fromkeys(THREAD_VARIABLES, "1")
+    follow = partial(_follow_parent, os.getpid())
+    new_worker = partial(ProcessPoolExecutor, 1, initializer=follow, env=one_thread)
     idle = [new_worker() for _ in range(processes)]
     waiting = deque(range(len(items)))
     running: dict[Any, tuple[int, Any]] = {}
@@ -117,34 +123,16 @@ def _on_processes(task: Callable[[Any], Any], items: Sequence[Any], processes: i
             worker.shutdown(kill_workers=True)
 
 
-def _on_cluster(task: Callable[[Any], Any], items: Sequence[Any], address: str) -> Finished:
-    distributed = import_extra("distributed", "cluster")
-    try:
-        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"no Dask scheduler answers at {address}; start one with `dask scheduler` "
-            "and give the address that it prints, such as tcp://127.0.0.1:8786"
-        ) from error
-    with client:
-        if not client.nthreads():
-            warn([f"{address} has no workers yet; waiting for `dask worker {address}`"])
-        # Bound with partial, because Dask would take apart items that are lists or dataclasses.
-        futures = {
-            client.submit(_call, partial(task, item), pure=False): index
-            for index, item in enumerate(items)
-        }
-        for future in distributed.as_completed(futures, loop=client.loop):
-            index = futures.pop(future)  # lets the cluster forget the result once it is here
-            try:
-                yield index, future.result()
-            except distributed.KilledWorker:
-                yield index, _WorkerLost
-            except CancelledError as error:
-                raise ConnectionError(
-                    f"the Dask scheduler at {address} went away; start it and run this again"
-                ) from error
+def _follow_parent(pid: int) -> None:
+    """Leave Ctrl-C to the parent, and end this worker when the parent ends, however it does."""
+    import psutil  # with which loky also stops workers without running `pgrep`
 
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            parent = psutil.Process(pid)
+            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(WATCH_SECONDS)
+        os._exit(1)
 
-def _call(work: Callable[[], Result]) -> Result:
-    return work()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

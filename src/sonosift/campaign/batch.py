@@ -1,8 +1,11 @@
 """Many jobs, each in its own folder, with one summary table."""
 
+import csv
 import hashlib
 import json
+import os
 import warnings
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,12 +14,16 @@ from typing import Any
 from sonosift.campaign.job import Job
 from sonosift.errors import InputError, SonosiftWarning
 from sonosift.executor import run_tasks
+from sonosift.io.ledger import Run, read_ledger, write_ledger
+from sonosift.io.outputs import FolderClaim
 from sonosift.io.reading import existing_file
-from sonosift.io.writing import Inputs, atomic_path, check_output, checksum, write_csv
+from sonosift.io.staging import remove_abandoned, staging_in
+from sonosift.io.writing import Inputs, atomic_path, checksum, plain_cell, write_csv
 from sonosift.report.scene_folder import SOURCE_COLUMNS, source_rows
 from sonosift.version import __version__
 
 STAMP = ".finished.json"  # in each job's folder: what it was made from, and what it holds
+SUMMARY = "summary.csv"
 HEADER = ("recording", "status", "sources", *SOURCE_COLUMNS, "message")
 
 
@@ -28,6 +35,16 @@ class Outcome:
     status: str
     message: str = ""
     record: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class _Task:
+    """`spared` are the inputs of any job that lie in this one's `folder`."""
+
+    name: str
+    job: Job | str
+    folder: Path
+    spared: Sequence[Path]
 
 
 def run_batch(
@@ -42,15 +59,45 @@ def run_batch(
     A text in place of a job says why there is none. Finished jobs are skipped unless their files
     or settings have changed.
     """
-    check_output(directory / "summary.csv", inputs)
-    tasks = [(name, job, directory.absolute() / name) for name, job in jobs.items()]
-    outcomes = run_tasks(_run, tasks, processes, scheduler, "Decomposing", _lost)
-    write_csv(directory / "summary.csv", HEADER, _rows(outcomes), inputs)
+    files = {Path(file) for file in inputs if file}
+    files.update(file for job in jobs.values() if isinstance(job, Job) for file in job.files)
+    _adopt_unlisted_summary(directory)
+    claim = FolderClaim(directory, "batch", [SUMMARY], files)
+    tasks = _tasks(jobs, directory.absolute(), files)
+    try:
+        outcomes = run_tasks(_run, tasks, processes, scheduler, "Decomposing", _lost)
+    finally:
+        for task in tasks:  # a worker that is killed cannot tidy up
+            remove_abandoned(task.folder)
+    with claim.writing() as folder:
+        write_csv(folder / SUMMARY, HEADER, _rows(outcomes))
     return outcomes
 
 
-def _run(task: tuple[str, Job | str, Path]) -> Outcome:
-    name, job, folder = task
+def _tasks(jobs: Mapping[str, Job | str], directory: Path, inputs: set[Path]) -> list[_Task]:
+    by_folder = defaultdict(list)
+    for file in inputs:
+        by_folder[_identity(Path(os.path.realpath(file)).parent)].append(file.absolute())
+    tasks, owners = [], {_identity(directory): SUMMARY}
+    for name, job in jobs.items():
+        folder = directory / name
+        if (owner := owners.setdefault(_identity(folder), name)) != name:
+            job = f"{folder} is a link to the folder of {owner}; remove it, or rename the row"
+        tasks.append(_Task(name, job, folder, by_folder[_identity(folder)]))
+    return tasks
+
+
+def _identity(folder: Path) -> object:
+    """What is equal for all names of one folder."""
+    try:
+        status = folder.stat()
+    except OSError:
+        return os.path.realpath(folder)
+    return status.st_dev, status.st_ino
+
+
+def _run(task: _Task) -> Outcome:
+    name, job, folder = task.name, task.job, task.folder
     if isinstance(job, str):
         return Outcome(name, "failed", job)
     try:
@@ -58,7 +105,7 @@ def _run(task: tuple[str, Job | str, Path]) -> Outcome:
         if not _is_finished(folder, stamp):
             (folder / STAMP).unlink(missing_ok=True)
             with warnings.catch_warnings(action="ignore", category=SonosiftWarning):
-                job.run(folder)
+                job.run(folder, task.spared)
             files = {f.name: f.stat().st_size for f in folder.iterdir() if f.name[0] != "."}
             with atomic_path(folder / STAMP) as temporary:
                 temporary.write_text(json.dumps({"from": stamp, "files": files}))
@@ -71,8 +118,10 @@ def _run(task: tuple[str, Job | str, Path]) -> Outcome:
         return Outcome(name, "failed", f"unexpected {type(error).__name__}: {error}")
 
 
-def _lost(task: tuple[str, Job | str, Path]) -> Outcome:
-    return Outcome(task[0], "failed", "it ended every worker that ran it; is there enough memory?")
+def _lost(task: _Task) -> Outcome:
+    return Outcome(
+        task.name, "failed", "it ended every worker that ran it; is there enough memory?"
+    )
 
 
 def _fingerprint(job: Job) -> str:
@@ -89,6 +138,37 @@ def _is_finished(folder: Path, stamp: str) -> bool:
     except (OSError, ValueError, LookupError, TypeError):
         return False
     return stored == {"from": stamp, "files": sizes}
+
+
+def _adopt_unlisted_summary(directory: Path) -> None:
+    """Version 0.1.0 kept no ledger of its summary. List one that only repeats the jobs' folders."""
+    if any(SUMMARY in run.files for run in read_ledger(directory)):
+        return
+    try:
+        header, *rows = _cells(directory / SUMMARY)
+        expected = []
+        for name, status in dict.fromkeys((row[0], row[1]) for row in rows):
+            if status == "failed":
+                message = next(row[-1] for row in rows if row[0] == name)
+                expected.append([name, status, *[""] * (len(header) - 3), message])
+                continue
+            folder = directory / name.removeprefix("'")
+            columns, *sources = _cells(folder / "sources.csv")
+            doubts = "; ".join(json.loads((folder / "sources.json").read_bytes())["warnings"])
+            for *source, audio in sources or [[""] * len(columns)]:
+                cells = *source, audio and f"{name}/{audio}", plain_cell(doubts)
+                expected.append([name, "ok", str(len(sources)), *cells])
+    except (OSError, ValueError, LookupError, TypeError, csv.Error):
+        return
+    if rows and rows == expected and header[:3] == ["recording", "status", "sources"]:
+        run = Run("batch", {SUMMARY: checksum(directory / SUMMARY)})
+        with staging_in(directory, directory) as staging:
+            write_ledger(directory, [*read_ledger(directory), run], staging)
+
+
+def _cells(table: Path) -> list[list[str]]:
+    with existing_file(table).open(encoding="utf-8", newline="") as file:
+        return list(csv.reader(file))
 
 
 def _rows(outcomes: Sequence[Outcome]) -> list[list]:

@@ -7,6 +7,8 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+from sonosift.cli.lines import complain
+from sonosift.cli.parser import Parser
 from sonosift.errors import InputError, SonosiftWarning
 from sonosift.version import __version__
 
@@ -34,9 +36,7 @@ def launch() -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status: 2 for bad input."""
     words = list(sys.argv[1:] if argv is None else argv)
-    parser = argparse.ArgumentParser(
-        prog="sonosift", description="Take a microphone-array recording apart."
-    )
+    parser = Parser(prog="sonosift", description="Take a microphone-array recording apart.")
     parser.add_argument("--version", action="version", version=f"sonosift {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
@@ -53,10 +53,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = print_warning
             return command.run(arguments) or 0
     except (InputError, OSError) as error:
-        print(f"sonosift: error: {error}", file=sys.stderr)
+        complain("error", error)
         return 2
     except MemoryError:
-        print("sonosift: error: out of memory; use fewer channels or less time", file=sys.stderr)
+        complain("error", "out of memory; use fewer channels or less time")
         return 2
     except KeyboardInterrupt:
         return 130

@@ -2,7 +2,6 @@
 
 import argparse
 import re
-import sys
 from contextlib import redirect_stdout
 from copy import deepcopy
 from io import StringIO
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from sonosift.cli import options
 from sonosift.cli.decompose import add_settings, job_of
+from sonosift.cli.lines import complain, say
 from sonosift.errors import InputError
 
 if TYPE_CHECKING:
@@ -40,30 +40,56 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from sonosift.campaign.batch import run_batch
     from sonosift.cli.terminal import print_table
-    from sonosift.io.manifest import read_manifest
+    from sonosift.io.manifest import PATH_COLUMNS, read_manifest
+    from sonosift.io.reading import split_variable
 
     parser = _RowParser(allow_abbrev=False)
     _add_options(parser)
     known = [name.replace("_", "-") for name in vars(parser.parse_args([]))]
     rows = [row for spec in arguments.manifest for row in read_manifest(spec, known)]
+    rows = _without_results(rows, arguments.output)
     for name in ("mics", "calibration", "dictionary"):  # a cluster's workers start elsewhere
         if path := getattr(arguments, name):
             setattr(arguments, name, str(Path(path).absolute()))
     jobs = {
-        name: _job(row, parser, arguments) for name, row in zip(_names(rows), rows, strict=True)
+        name: _job(row, parser, arguments, arguments.output / name)
+        for name, row in zip(_names(rows), rows, strict=True)
     }
-    where = arguments.output, arguments.jobs, arguments.scheduler
-    outcomes = run_batch(jobs, *where, arguments.manifest)
+    # A row that cannot run has inputs all the same.
+    named = [row[title] for row in rows for title in row.keys() & PATH_COLUMNS]
+    inputs = [split_variable(spec)[0] for spec in (*arguments.manifest, *named)]
+    outcomes = run_batch(jobs, arguments.output, arguments.jobs, arguments.scheduler, inputs)
     table = [(o.name, o.status, len(o.record["sources"]) if o.record else "") for o in outcomes]
     print_table(("recording", "status", "sources"), table)
     for outcome in (outcome for outcome in outcomes if outcome.message):
         kind = "warning" if outcome.record else "error"
-        print(f"sonosift: {kind}: {outcome.name}: {outcome.message}", file=sys.stderr)
-    print(f"Wrote {arguments.output / 'summary.csv'}.")
+        complain(kind, f"{outcome.name}: {outcome.message}")
+    say(f"Wrote {arguments.output / 'summary.csv'}.")
     return 0 if all(outcome.record for outcome in outcomes) else 2
 
 
-def _job(row: dict[str, str], parser: _RowParser, shared: argparse.Namespace) -> "Job | str":
+def _without_results(rows: list[dict[str, str]], directory: Path) -> list[dict[str, str]]:
+    """The rows but those that name an earlier run's files, as a glob over `directory` does."""
+    kept = [row for row in rows if not _is_result_in(Path(row["recording"]), directory)]
+    if not kept:
+        raise InputError(f"the files named are all results in {directory}; name the recordings")
+    if len(kept) < len(rows):
+        complain("note", f"left out {len(rows) - len(kept)} earlier result(s) in {directory}")
+    return kept
+
+
+def _is_result_in(file: Path, directory: Path) -> bool:
+    from sonosift.io.ledger import is_result
+    from sonosift.io.writing import is_among
+
+    folder = file.parent.resolve()
+    is_row = (folder / "sources.json").exists() and is_among(directory, [folder.parent])
+    return (is_row or is_among(directory / "summary.csv", [file])) and is_result(file)
+
+
+def _job(
+    row: dict[str, str], parser: _RowParser, shared: argparse.Namespace, folder: Path
+) -> "Job | str":
     """The job of one row, whose cells override the command's options; or what is wrong with it."""
     from sonosift.io.manifest import matching
 
@@ -79,7 +105,9 @@ def _job(row: dict[str, str], parser: _RowParser, shared: argparse.Namespace) ->
                 words.append(f"--{title}={cell}")
         parser.parse_args(words, arguments)
         spec = row["recording"]
-        arguments.recording = [spec] if Path(spec).exists() else matching(spec) or [spec]
+        files = [] if Path(spec).exists() else matching(spec)
+        arguments.recording = [f for f in files if not _is_result_in(f, shared.output)] or [spec]
+        arguments.output = folder
         with redirect_stdout(StringIO()):
             return job_of(arguments)
     except InputError as error:

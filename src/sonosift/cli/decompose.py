@@ -4,8 +4,10 @@ import argparse
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from sonosift.cli import options
+from sonosift.cli import options, values
+from sonosift.cli.lines import say
 from sonosift.errors import InputError
+from sonosift.limits import MAX_SOURCES
 
 if TYPE_CHECKING:
     from sonosift.acoustics.room import Room
@@ -23,7 +25,12 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     """All options but the recording and the output, which `batch` takes too."""
     options.add_geometry(parser)
     options.add_search(parser)
-    parser.add_argument("--sources", metavar="K", type=int, help="their number, if you know it")
+    parser.add_argument(
+        "--sources",
+        metavar="K",
+        type=values.whole_within(0, MAX_SOURCES),
+        help="their number, if you know it",
+    )
     parser.add_argument("--conjugate", action="store_true", help="flip the cross-spectra's sign")
 
     add = parser.add_argument_group("more results").add_argument
@@ -34,27 +41,43 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     add("--no-audio", action="store_true", help="write no audio")
 
     add = parser.add_argument_group("a known room, and directivity").add_argument
-    add("--room", metavar="X,Y,Z", type=options.numbers, help="a shoebox's size in metres")
-    add("--corner", metavar="X,Y,Z", type=options.numbers, default=[0, 0, 0], help="its lowest")
-    add("--reflection", metavar="R", type=options.numbers, default=[0.7], help="one, or six")
+    add("--room", metavar="X,Y,Z", type=values.numbers, help="a shoebox's size in metres")
+    add("--corner", metavar="X,Y,Z", type=values.numbers, default=[0, 0, 0], help="its lowest")
+    add("--reflection", metavar="R", type=values.numbers, default=[0.7], help="one, or six")
     add(
         "--plane",
         metavar="NX,NY,NZ,D,R",
-        type=options.numbers,
+        type=values.numbers,
         action="append",
         default=[],
         help="a reflecting plane n·x = d",
     )
-    add("--order", metavar="N", type=int, default=1, help="reflections in a row (default: 1)")
+    add(
+        "--order",
+        metavar="N",
+        type=values.whole_within(0),
+        default=1,
+        help="reflections in a row (default: 1)",
+    )
     add("--multipoles", type=int, choices=(0, 1, 2), default=0, help="1: dipoles; 2: quadrupoles")
 
     add = parser.add_argument_group("the paper's grid methods").add_argument
     add("--solver", choices=("g-sbl", "m-sbl", "g-focuss", "m-focuss", "paper"))
-    add("--frame", metavar="SAMPLES", type=int, help="the STFT's length")
-    add("--frames", metavar="N", type=int, help="use so many frames, of the loudest stretch")
+    add("--frame", metavar="SAMPLES", type=values.count, help="the STFT's length")
+    add(
+        "--frames",
+        metavar="N",
+        type=values.count,
+        help="use so many frames, of the loudest stretch",
+    )
     add("--frames-apart", action="store_true", help="give each frame its own support")
-    add("--noise-db", metavar="DB", type=float, help="the noise against the recording")
-    add("--plane-waves", metavar="N", type=int, help="atoms for the ambient field")
+    add("--noise-db", metavar="DB", type=values.decibels, help="the noise against the recording")
+    add(
+        "--plane-waves",
+        metavar="N",
+        type=values.whole_within(0),
+        help="atoms for the ambient field",
+    )
     add("--dictionary", metavar="FILE", help="your own (bins, mics, grid points)")
 
 
@@ -66,12 +89,12 @@ def run(arguments: argparse.Namespace) -> None:
     if scene.sources:
         print_table(*source_table(scene))
     else:
-        print("No source found.")
+        say("No source found.")
     if sectors := record["sectors"].items():
         rows = [(name, sums["level_db"], sums["level_dba"]) for name, sums in sectors]
         print_table(("sector", "dB", "dB(A)"), [["-" if c is None else c for c in r] for r in rows])
-    print(calibration_note(scene))
-    print(f"Wrote {arguments.output}; open report.html there.")
+    say(calibration_note(scene))
+    say(f"Wrote {arguments.output}; open report.html there.")
 
 
 def job_of(arguments: argparse.Namespace) -> "Job":

@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from sonosift.cli import options
+from sonosift.cli import options, values
+from sonosift.cli.lines import say
 
 METHODS = ("wiener", "mvdr", "mpdr", "lcmv", "noise-reference")
 
@@ -13,24 +14,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_output(parser, "WAV")
     options.add_talker(parser)
     add = parser.add_argument
-    add("--reference", metavar="N", type=options.channel, help="(default: the model's, or 1)")
+    add("--reference", metavar="N", type=values.channel, help="(default: the model's, or 1)")
     add("--method", choices=METHODS, default=METHODS[0])
     add("--report", metavar="HTML", type=Path, nargs="?", const=True, help="write a page too")
 
 
 def run(arguments: argparse.Namespace) -> None:
     from sonosift.errors import warn
+    from sonosift.io.outputs import FileClaim
     from sonosift.io.reading import naming
-    from sonosift.io.writing import check_output, write_blocks
+    from sonosift.io.writing import write_blocks
     from sonosift.rtf.enhancement import enhanced_blocks
 
     take, page = options.take_of(arguments), arguments.report
     recording = take.recording()
     model, noise, inputs = options.talker_of(arguments, take)
-    page = arguments.output.with_name("report.html") if page is True else page
-    for path in filter(None, (arguments.output, page)):
-        check_output(path, inputs)
-    with naming(take.name):
+    page = arguments.output.parent / "report.html" if page is True else page
+    claim = FileClaim(arguments.output, "enhance", inputs, page)
+    with claim.writing() as (audio_file, page_file), naming(take.name):
         blocks, doubts = enhanced_blocks(
             recording, model, noise, arguments.method, arguments.reference
         )
@@ -40,8 +41,8 @@ def run(arguments: argparse.Namespace) -> None:
 
             report = SpeechReport(recording, model.reference if model else arguments.reference or 0)
             blocks = map(report.add, blocks)
-        write_blocks(arguments.output, blocks, recording.rate, 1, recording.length, inputs)
-    if page:
-        settings = {"command": options.command_line(arguments), "method": arguments.method}
-        report.page(take.name, doubts, settings | {"model": model}).save(page, inputs)
-    print(f"Wrote {arguments.output}" + (f" and {page}." if page else "."))
+        write_blocks(audio_file, blocks, recording.rate, 1, recording.length)
+        if page:
+            settings = {"command": options.command_line(arguments), "method": arguments.method}
+            report.page(take.name, doubts, settings | {"model": model}).save(page_file)
+    say(f"Wrote {arguments.output}" + (f" and {page}." if page else "."))

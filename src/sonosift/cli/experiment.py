@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from sonosift.cli.lines import say
 from sonosift.cli.options import add_executor, add_output
 from sonosift.experiments.registry import EXPERIMENTS, Options, run_experiment
 
@@ -22,14 +23,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from sonosift.io.writing import output_folder, write_csv
+    from sonosift.io.outputs import FolderClaim
+    from sonosift.io.reading import split_variable
+    from sonosift.io.writing import write_csv
     from sonosift.report.figures import save_figure
 
     options = Options(arguments.quick, arguments.jobs, arguments.scheduler, arguments.data)
-    with output_folder(arguments.output, [arguments.data]) as folder:
-        plots = run_experiment(arguments.name, options)
+    stems = EXPERIMENTS[arguments.name].plots
+    names = [f"{stem}.{kind}" for stem in stems for kind in ("png", "csv")]
+    inputs = [split_variable(arguments.data)[0]] if arguments.data else []
+    claim = FolderClaim(arguments.output, f"experiment {arguments.name}", names, inputs)
+    plots = run_experiment(arguments.name, options)
+    with claim.writing() as folder:
         for plot in plots:
             save_figure(plot.figure, folder / f"{plot.name}.png")
             write_csv(folder / f"{plot.name}.csv", plot.header, plot.rows)
     for plot in plots:
-        print(f"wrote {arguments.output / plot.name}.png and {plot.name}.csv")
+        say(f"wrote {arguments.output / plot.name}.png and {plot.name}.csv")

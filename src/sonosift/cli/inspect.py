@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 
 from sonosift.cli import options
+from sonosift.cli.lines import say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,13 +25,15 @@ def run(arguments: argparse.Namespace) -> None:
     from sonosift.cli.terminal import print_table
     from sonosift.dsp.health import check_channels
     from sonosift.errors import Limitation, SonosiftWarning, warn
+    from sonosift.io.outputs import FileClaim
     from sonosift.io.reading import naming
 
     take = options.take_of(arguments)
+    claim = arguments.output and FileClaim(arguments.output, "inspect", take.files)
     data = take.measurement()
     geometry = take.geometry(data.channels)
     mics = data.positions if geometry["mics"] is None else geometry["mics"]
-    print(f"{take.name}: {data!r}")
+    say(f"{take.name}: {data!r}")
     with naming(take.name):
         scaled = data if geometry["calibration"] is None else data.scaled(geometry["calibration"])
         health = check_channels(scaled, geometry["exclude"])
@@ -55,10 +58,11 @@ def run(arguments: argparse.Namespace) -> None:
     print_table(["channel", *([] if mics is None else ("x (m)", "y (m)", "z (m)")), "dB", ""], rows)
     checked = "faulty channels and files"
     checked += "; give --mics for the rest" if mics is None else ", and against the geometry"
-    print(f"Checked for {checked}. {f'{len(faults)} warning(s).' if faults else 'All is well.'}")
-    if arguments.output:
+    say(f"Checked for {checked}. {f'{len(faults)} warning(s).' if faults else 'All is well.'}")
+    if claim:
         from sonosift.report.array_figure import plot_array
         from sonosift.report.figures import save_figure
 
-        save_figure(plot_array(mics, health), arguments.output, take.files)
-        print(f"Wrote {arguments.output}.")
+        with claim.writing() as (file, _):
+            save_figure(plot_array(mics, health), file)
+        say(f"Wrote {arguments.output}.")

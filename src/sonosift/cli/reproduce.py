@@ -2,7 +2,8 @@
 
 import argparse
 
-from sonosift.cli import options
+from sonosift.cli import options, values
+from sonosift.cli.lines import say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -10,10 +11,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--speakers", metavar="POSITIONS", required=True, help="a file of their positions")
     options.add_units(parser)
-    add("--zone", metavar="SPEC", required=True, help="where the field should be right")
+    add(
+        "--zone",
+        metavar="SPEC",
+        type=values.region,
+        required=True,
+        help="where the field should be right",
+    )
     add("--method", choices=("pressure-matching", "wfs", "wfr"), default="pressure-matching")
     add(
-        "--regularisation", metavar="R", type=float, help="more gives gentler feeds (default: 1e-3)"
+        "--regularisation",
+        metavar="R",
+        type=values.number_within(1e-30),
+        help="more gives gentler feeds (default: 1e-3)",
     )
     options.add_output(parser, "WAV")
 
@@ -22,6 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
     from sonosift.acoustics.positions import has_stated_units
     from sonosift.field.checks import check_units
     from sonosift.field.reproduction import REGULARISATION, feed_blocks
+    from sonosift.io.outputs import FileClaim
     from sonosift.io.positions import read_positions
     from sonosift.io.reading import naming, split_variable
     from sonosift.io.scene_file import load_scene, scene_inputs
@@ -34,7 +45,9 @@ def run(arguments: argparse.Namespace) -> None:
         with naming(arguments.speakers):
             check_units(speakers, "loudspeakers")
     inputs = [*scene_inputs(arguments.scene, scene), split_variable(arguments.speakers)[0]]
+    claim = FileClaim(arguments.output, "reproduce", inputs)
     loading = REGULARISATION if arguments.regularisation is None else arguments.regularisation
     blocks = feed_blocks(scene, speakers, arguments.zone, arguments.method, loading)
-    write_blocks(arguments.output, blocks, recording.rate, len(speakers), recording.length, inputs)
-    print(f"Wrote {len(speakers)} feeds to {arguments.output}. Added latency: 0 samples (0 ms).")
+    with claim.writing() as (file, _):
+        write_blocks(file, blocks, recording.rate, len(speakers), recording.length)
+    say(f"Wrote {len(speakers)} feeds to {arguments.output}. Added latency: 0 samples (0 ms).")

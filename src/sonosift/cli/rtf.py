@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from sonosift.cli import options
+from sonosift.cli import options, values
+from sonosift.cli.lines import say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -13,19 +14,35 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("responses", metavar="RESPONSES", help=".npz, SOFA, MAT, a folder, or a MIRaGe download")
     options.add_output(learn, "H5")
     _add_window(learn)
-    add("--rate", metavar="HZ", type=float, help="for a file that states none")
-    add("--resample", metavar="HZ", type=float, help="the rate of your recordings, if it differs")
-    add("--channels", metavar="1-4", type=options.channels, help="use only these channels")
+    add("--rate", metavar="HZ", type=values.rate, help="for a file that states none")
+    add(
+        "--resample",
+        metavar="HZ",
+        type=values.rate,
+        help="the rate of your recordings, if it differs",
+    )
+    add("--channels", metavar="1-4", type=values.channels, help="use only these channels")
     add("--positions", metavar="FILE", help="the place of each response")
     options.add_units(learn)
-    add("--area", metavar="SPEC", help="use only the places in this region, or these directions")
+    add(
+        "--area",
+        metavar="SPEC",
+        type=values.region,
+        help="use only the places in this region, or these directions",
+    )
     add("--played", action=argparse.BooleanOptionalAction, help="a folder holds recorded sound")
     add("--array", type=int, choices=range(1, 7), help="MIRaGe's array (default: 1)")
-    add("--t60", metavar="MS", type=int, help="MIRaGe's reverberation time")
-    add("--atoms", metavar="N", type=int, help="of the dictionary (default: up to 512)")
-    add("--sparsity", metavar="N", type=int, default=8)
-    add("--iterations", metavar="N", type=int, default=50, help="of K-SVD (default: 50)")
-    add("--seed", metavar="N", type=int, default=0)
+    add("--t60", metavar="MS", type=values.count, help="MIRaGe's reverberation time")
+    add("--atoms", metavar="N", type=values.count, help="of the dictionary (default: up to 512)")
+    add("--sparsity", metavar="N", type=values.count, default=8)
+    add(
+        "--iterations",
+        metavar="N",
+        type=values.count,
+        default=50,
+        help="of K-SVD (default: 50)",
+    )
+    add("--seed", metavar="N", type=values.whole_within(0, 2**128), default=0)
 
     estimate = actions.add_parser("estimate", help="estimate a talker's RTF from a recording")
     options.add_recording(estimate)
@@ -36,17 +53,30 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--method", metavar="NAME", help="see docs/rtf.md (default: prior, or covariance-whitening)"
     )
-    add("--percent", metavar="P", type=float, help="a completion keeps so many bins (default: 30)")
-    add("--threshold", metavar="DB", type=float, help="or all bins with this SINR")
+    add(
+        "--percent",
+        metavar="P",
+        type=values.number_within(0, 100),
+        help="a completion keeps so many bins (default: 30)",
+    )
+    add("--threshold", metavar="DB", type=values.decibels, help="or all bins with this SINR")
     add("--sinr", metavar="FILE", help="each bin's SINR in dB (default: judged blindly)")
     add("--mask", metavar="FILE", help="or 1 for each bin to keep")
-    add("--delta", metavar="D", type=float, default=0.1, help="the tolerance on the kept bins")
+    add(
+        "--delta",
+        metavar="D",
+        type=values.number_within(0),
+        default=0.1,
+        help="the tolerance on the kept bins",
+    )
 
 
 def _add_window(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--reference", metavar="N", type=options.channel, help="(default: 1)")
-    parser.add_argument("--taps", metavar="L", type=int, help="of each relative response")
-    parser.add_argument("--delay", metavar="D", type=int, help="how many of them come early")
+    parser.add_argument("--reference", metavar="N", type=values.channel, help="(default: 1)")
+    parser.add_argument("--taps", metavar="L", type=values.count, help="of each relative response")
+    parser.add_argument(
+        "--delay", metavar="D", type=values.whole_within(0), help="how many of them come early"
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -58,6 +88,7 @@ def _learn(arguments: argparse.Namespace) -> None:
 
     from sonosift.acoustics.region import parse_region
     from sonosift.io.model_file import save_model
+    from sonosift.io.outputs import FileClaim
     from sonosift.io.positions import read_positions
     from sonosift.io.reading import naming, split_variable
     from sonosift.io.responses import read_responses
@@ -68,7 +99,8 @@ def _learn(arguments: argparse.Namespace) -> None:
     choice = {name: getattr(arguments, name) for name in ("played", "array", "t60")}
     training = read_responses(arguments.responses, arguments.rate, **choice)
     inputs = [*training.paths, arguments.positions and split_variable(arguments.positions)[0]]
-    picture = options.picture_beside(arguments.output, inputs)
+    picture = options.picture_beside(arguments.output)
+    claim = FileClaim(arguments.output, "rtf learn", inputs, picture)
     names = ("reference", "taps", "delay", "atoms", "sparsity", "iterations", "resample", "seed")
     if arguments.positions:
         places = read_positions(arguments.positions, arguments.units, None)
@@ -79,21 +111,22 @@ def _learn(arguments: argparse.Namespace) -> None:
         if arguments.area:
             training = training.within(parse_region(arguments.area))
         model = learn(training, **{name: getattr(arguments, name) for name in names})
-    figure = plot_atoms(model.relative_ir, model.reference, model.dictionary)
-    save_model(model, arguments.output, inputs)
-    save_figure(figure, picture)
-    print(f"Learned {len(training)} places for {model.channels} microphones at {model.rate:g} Hz.")
-    print(
+    with claim.writing() as (model_file, picture_file):
+        save_model(model, model_file)
+        save_figure(plot_atoms(model.relative_ir, model.reference, model.dictionary), picture_file)
+    say(f"Learned {len(training)} places for {model.channels} microphones at {model.rate:g} Hz.")
+    say(
         f"Reference: channel {model.reference + 1}; {model.taps} taps, {model.delay} of them early."
     )
-    print(
+    say(
         f"{model.sparsity} of {model.dictionary.shape[1]} atoms leave {model.fit_db:.1f} dB of the "
         f"training responses, and {model.held_out_fit_db:.1f} dB of held-out ones."
     )
-    print(f"Wrote {arguments.output} and {picture}.")
+    say(f"Wrote {arguments.output} and {picture}.")
 
 
 def _estimate(arguments: argparse.Namespace) -> None:
+    from sonosift.io.outputs import FileClaim
     from sonosift.io.positions import read_values
     from sonosift.io.reading import naming, split_variable
     from sonosift.io.rtf_file import save_rtf
@@ -109,13 +142,14 @@ def _estimate(arguments: argparse.Namespace) -> None:
         if path := getattr(arguments, name):
             settings[name] = read_values(path, {name})
             inputs.append(Path(split_variable(path)[0]))
-    picture = options.picture_beside(arguments.output, inputs)
+    picture = options.picture_beside(arguments.output)
+    claim = FileClaim(arguments.output, "rtf estimate", inputs, picture)
     with naming(take.name):
         result = estimate(recording, model, noise=noise, **settings)
-    figure = result.plot()
-    save_rtf(result, arguments.output, inputs)
-    save_figure(figure, picture)
-    print(f"Estimated by the method {result.method}, against channel {result.reference + 1}.")
+    with claim.writing() as (rtf_file, picture_file):
+        save_rtf(result, rtf_file)
+        save_figure(result.plot(), picture_file)
+    say(f"Estimated by the method {result.method}, against channel {result.reference + 1}.")
     if result.position is not None:
-        print("The talker is near x={:z.2f}, y={:z.2f}, z={:z.2f}.".format(*result.position))
-    print(f"Wrote {arguments.output} and {picture}.")
+        say("The talker is near x={:z.2f}, y={:z.2f}, z={:z.2f}.".format(*result.position))
+    say(f"Wrote {arguments.output} and {picture}.")

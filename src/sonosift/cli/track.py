@@ -1,13 +1,17 @@
 """`sonosift track`."""
 
 import argparse
-import signal
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from contextlib import ExitStack, suppress
+from io import BufferedIOBase
+from typing import TYPE_CHECKING, Any, cast
 
-from sonosift.cli import options
+from sonosift.cli import options, values
+from sonosift.cli.capture import Capture, stopped_by_signals
+from sonosift.cli.lines import say
 from sonosift.errors import InputError
+from sonosift.limits import MAX_CHANNELS
 
 if TYPE_CHECKING:
     from sonosift.field.tracking.tracker import Tracker, Window
@@ -21,66 +25,68 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_geometry(parser)
     options.add_search(parser)
     add = parser.add_argument
-    add("--window", metavar="SECONDS", type=float, default=0.3, help="(default: 0.3)")
+    add("--window", metavar="SECONDS", type=values.positive, default=0.3, help="(default: 0.3)")
     formats = ("f32", "f64", "s16", "s24", "s32")
     add("--format", choices=formats, default="f32", help="of raw samples, little-endian")
-    add("--inputs", metavar="N", type=int, help="raw channels (default: one a microphone)")
+    add(
+        "--inputs",
+        metavar="N",
+        type=values.whole_within(1, MAX_CHANNELS),
+        help="raw channels (default: one a microphone)",
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
     from sonosift.cli.terminal import print_table
     from sonosift.field.tracking.tracker import recording_tracker, tracked
     from sonosift.io.reading import naming
-    from sonosift.report.track_folder import write_tracks
+    from sonosift.report.track_folder import claim_track_folder, write_tracks
 
     take, is_live = options.take_of(arguments), arguments.recording == ["-"]
     settings = options.search_of(arguments)
     settings |= {"window": arguments.window, "reference": arguments.reference}
     name = "standard input" if is_live else take.name
-    if is_live:
-        tracker, windows = _live(arguments, take, settings)
-    else:
-        recording = take.samples()
-        settings |= take.geometry(recording.channels)
-        with naming(name):
-            tracker = recording_tracker(recording, **settings)
-        windows = tracked(tracker, recording)
+    claim = claim_track_folder(arguments.output, take.files)
     shown = {"command": options.command_line(arguments), "window": arguments.window}
     shown["exclude"] = [channel + 1 for channel in take.exclude]
-    page = write_tracks(tracker, windows, arguments.output, name, shown, take.files)
+    with ExitStack() as stack:
+        if is_live:
+            tracker, windows, capture = _live(arguments, take, settings)
+            stack.enter_context(stopped_by_signals(capture))
+        else:
+            recording = take.samples()
+            settings |= take.geometry(recording.channels)
+            with naming(name):
+                tracker = recording_tracker(recording, **settings)
+            windows = tracked(tracker, recording)
+        page = write_tracks(tracker, windows, claim, name, shown)
     if page.rows:
         print_table(page.header, page.rows)
-    print(f"{page.summary} Wrote {arguments.output}; open report.html there.")
+    say(f"{page.summary} Wrote {arguments.output}; open report.html there.")
 
 
 def _live(
     arguments: argparse.Namespace, take: "Take", settings: dict[str, Any]
-) -> tuple["Tracker", Iterator["Window"]]:
+) -> tuple["Tracker", Iterator["Window"], Capture]:
     from sonosift.field.tracking.tracker import Tracker
     from sonosift.io.positions import read_positions
-    from sonosift.io.raw import raw_blocks
+    from sonosift.io.raw import FORMATS, raw_blocks
 
     if not (take.mics and take.rate) or take.time:
         raise InputError("raw samples need --mics and --rate, and take no --time")
     count = arguments.inputs or len(read_positions(take.mics, take.units))
     tracker = Tracker(rate=take.rate, **take.geometry(count), **settings)
+    capture = Capture(cast(BufferedIOBase, sys.stdin.buffer), count * FORMATS[arguments.format][0])
 
     def windows() -> Iterator["Window"]:
-        # Ctrl-C ends a live capture; what was heard is still written.
-        stops: list[int] = []
-        usual = signal.signal(signal.SIGINT, lambda number, _: stops.append(number))
-        try:
-            size = max(round(arguments.window * tracker.rate), 1)
-            for block in raw_blocks(sys.stdin.buffer, count, arguments.format, size):
-                for window in tracker.push(block):
-                    for point in window.sources:
-                        numbers = (f"{value:z.3f}" for value in point.place)
-                        print(f"{window.time:.2f} s: track {point.track} at", *numbers, flush=True)
-                    yield window
-                if stops:
-                    break
-        finally:
-            signal.signal(signal.SIGINT, usual)
+        size = max(round(arguments.window * tracker.rate), 1)
+        for block in raw_blocks(capture.read, count, arguments.format, size):
+            for window in tracker.push(block):
+                for point in window.sources:
+                    numbers = (f"{value:z.3f}" for value in point.place)
+                    with suppress(OSError):  # the capture outlasts whoever was watching
+                        say(f"{window.time:.2f} s: track {point.track} at", *numbers)
+                yield window
         yield from tracker.flush()
 
-    return tracker, windows()
+    return tracker, windows(), capture

@@ -34,34 +34,52 @@ class Plot:
 
 @dataclass(frozen=True)
 class Experiment:
-    """`function` is `module:name` in this package; it takes `Options` and returns `Plot`s."""
+    """`function` is `module:name` in this package; it takes `Options` and returns `plots`."""
 
     function: str
+    plots: Sequence[str]
     summary: str
     reads_data: bool = False
 
 
 EXPERIMENTS = {
     "group-sbl-frequencies": Experiment(
-        "group_recovery:frequencies", "sound field paper, figure 3: groups of frames and bins"
+        "group_recovery:frequencies",
+        ["figure-3"],
+        "sound field paper, figure 3: groups of frames and bins",
     ),
     "group-sbl-images": Experiment(
-        "group_recovery:images", "sound field paper, figure 4: groups of frames and atoms"
+        "group_recovery:images",
+        ["figure-4"],
+        "sound field paper, figure 4: groups of frames and atoms",
     ),
     "group-sbl-field": Experiment(
-        "group_field:two_talkers", "sound field paper, figure 5: two talkers on the grid"
+        "group_field:two_talkers",
+        ["figure-5"],
+        "sound field paper, figure 5: two talkers on the grid",
     ),
     "reproduction": Experiment(
-        "group_field:reproduction", "reproduction error against frequency: WFR and decomposition"
+        "group_field:reproduction",
+        ["reproduction"],
+        "reproduction error against frequency: WFR and decomposition",
     ),
     "rtf-dictionary": Experiment(
-        "rtf_dictionary:dictionaries", "RTF paper, figure 2 (--data: a MIRaGe folder)", True
+        "rtf_dictionary:dictionaries",
+        ["figure-2"],
+        "RTF paper, figure 2 (--data: a MIRaGe folder)",
+        True,
     ),
     "rtf-completion": Experiment(
-        "rtf_completion:completion", "RTF paper, figures 1, 3, 4 and 5 (--data: the same)", True
+        "rtf_completion:completion",
+        ["figure-1", "figure-3", "figure-4", "figure-5"],
+        "RTF paper, figures 1, 3, 4 and 5 (--data: the same)",
+        True,
     ),
     "rtf-oracle": Experiment(
-        "rtf_completion:oracle", "completion from true bins, on the responses in --data", True
+        "rtf_completion:oracle",
+        ["oracle"],
+        "completion from true bins, on the responses in --data",
+        True,
     ),
 }
 

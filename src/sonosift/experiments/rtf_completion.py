@@ -22,6 +22,7 @@ from sonosift.simulate.rooms import play_through
 from sonosift.simulate.speech import voices
 from sonosift.simulate.twin import CENTRAL_MIC
 from sonosift.solvers.dictionary_learning import ksvd
+from sonosift.text import printable
 
 PERCENTS = (5, 10, 20, 30, 40, 60, 80, 100)
 PIECES, PIECE = 5, 2 * PAPER_RATE
@@ -200,7 +201,8 @@ def _plot(name: str, title: str, cases: dict[str, dict[str, np.ndarray]]) -> Plo
             rows += [(case, method, *pair) for pair in zip(PERCENTS, levels.round(2), strict=True)]
     for style, case in zip(STYLES, cases, strict=False):
         axes.plot([], [], style, color="black", label=case)
-    axes.set(xlabel="bins kept (%)", ylabel="MSE (dB)", title=title, ylim=(-35, 15))
+    axes.set(xlabel="bins kept (%)", ylabel="MSE (dB)", ylim=(-35, 15))
+    axes.set_title(printable(title), parse_math=False)  # it may hold a file's name
     figure.legend(loc="outside right upper", frameon=False, fontsize=9)
     return Plot(name, figure, ("case", "method", "percent", "mse_db"), rows)
 

@@ -1,7 +1,6 @@
 """Interleaved raw samples from a pipe."""
 
-from collections.abc import Iterator
-from typing import BinaryIO
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -11,10 +10,12 @@ from sonosift.errors import warn
 FORMATS = {"f32": (4, 1), "f64": (8, 1), "s16": (2, 2**15), "s24": (3, 2**31), "s32": (4, 2**31)}
 
 
-def raw_blocks(stream: BinaryIO, channels: int, kind: str, size: int) -> Iterator[np.ndarray]:
-    """Blocks `(channels, at most size)` scaled to ±1, until the stream ends."""
+def raw_blocks(
+    read: Callable[[int], bytes], channels: int, kind: str, size: int
+) -> Iterator[np.ndarray]:
+    """Blocks `(channels, at most size)` scaled to ±1, until `read(bytes)` gives no more."""
     width, scale = FORMATS[kind]
-    while data := stream.read(size * channels * width):
+    while data := read(size * channels * width):
         if spare := len(data) % (channels * width):
             warn(["the input ends within a frame; check its format and number of channels"])
         octets = np.frombuffer(data[: len(data) - spare], np.uint8).reshape(-1, width)

@@ -3,23 +3,23 @@
 import csv
 import errno
 import hashlib
-import json
+import os
 import re
-import secrets
 import shutil
 import struct
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from sonosift.errors import InputError
+from sonosift.io.staging import is_staged, staging_in
+from sonosift.text import encodable
 
 Inputs = Iterable[str | Path | None]
 
-LEDGER = ".sonosift.json"  # what earlier runs wrote into a folder, with checksums
 RIFF_LIMIT = 2**32 - 1  # the largest size that a plain WAV header can state
 FORMULA_STARTS = ("=", "+", "-", "@")  # a spreadsheet evaluates a cell that starts so
 SIGNED_NUMBER = re.compile(r"[+-]((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf)?", re.IGNORECASE)
@@ -31,50 +31,47 @@ def checksum(path: str | Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def is_among(path: Path, files: Inputs) -> bool:
+    """Whether `path` is one of `files`, under any name or link."""
+    return path.exists() and any(f and Path(f).exists() and path.samefile(f) for f in files)
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a folder that can be neither written nor made."""
+    nearest = next(filter(os.path.lexists, (folder, *folder.parents)))
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file; name a folder for the outputs")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"{nearest} cannot be written to; choose another output")
+
+
 def check_output(path: str | Path, inputs: Inputs = ()) -> None:
     """Refuse to write `path` if it is one of `inputs`, under any name, or no ordinary file."""
     target = Path(path)
     if target.exists() and not target.is_file():
         raise InputError(f"{path} is a folder or a device; name a file to write")
-    if _is_input(target, inputs):
+    if is_among(target, inputs):
         raise InputError(f"{path} is an input and would be replaced; choose another output")
+    check_folder(Path(os.path.realpath(target)).parent)
 
 
 @contextmanager
 def atomic_path(path: str | Path, inputs: Inputs = ()) -> Iterator[Path]:
-    """A temporary path with the same suffix, which becomes `path` if the block succeeds."""
+    """A temporary path of the same name, which becomes `path` if the block succeeds."""
+    if is_staged(Path(path)):  # it is published with its folder, or not at all
+        yield Path(path)
+        return
+    inputs = list(inputs)
     check_output(path, inputs)
-    target = Path(path).resolve()
-    temporary = target.with_name(_hidden_name() + target.suffix)
-    with _writing_in(target.parent, path):
-        try:
-            temporary.touch()
-            yield temporary
-            if target.exists():
-                shutil.copymode(target, temporary)
-            temporary.replace(target)
-        finally:
-            temporary.unlink(missing_ok=True)
-
-
-@contextmanager
-def output_folder(directory: str | Path, inputs: Inputs = ()) -> Iterator[Path]:
-    """A staging folder inside `directory`, whose files move up if the block succeeds.
-
-    A run that rewrites any file of an earlier run supersedes it: the earlier run's other files
-    are removed, unless they were changed since or are among the `inputs`.
-    """
-    folder, inputs = Path(directory), list(inputs)
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{directory} is a file; name a folder for the outputs")
-    staging = folder / _hidden_name()
-    with _writing_in(folder, directory):
-        try:
-            staging.mkdir()
-            yield staging
-            _publish(staging, folder, inputs)
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
+    target = Path(os.path.realpath(path))
+    with staging_in(target.parent, path) as staging:
+        temporary = staging / target.name
+        temporary.touch()
+        yield temporary
+        check_output(path, inputs)
+        if target.exists():
+            shutil.copymode(target, temporary)
+        temporary.replace(target)
 
 
 class AudioWriter:
@@ -164,7 +161,7 @@ def write_csv(
     """Write a UTF-8 table. `None` is an empty cell, and text never acts as a formula."""
     with (
         atomic_path(path, inputs) as temporary,
-        temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+        temporary.open("w", encoding="utf-8", newline="") as file,
     ):
         writer = csv.writer(file)
         writer.writerow(map(plain_cell, header))
@@ -173,71 +170,8 @@ def write_csv(
 
 def plain_cell(value: object) -> str:
     """A CSV cell's text, with an apostrophe before anything that a spreadsheet would evaluate."""
-    text = "" if value is None else str(value)
+    text = "" if value is None else encodable(str(value))
     if text.lstrip().startswith(FORMULA_STARTS) and not SIGNED_NUMBER.fullmatch(text):
         text = "'" + text
     # Where the list separator is a semicolon or a tab, a new cell starts after each of those.
     return re.sub(r"(?<=[;\t\r\n])(?=[ \"]*[=+@-])", "'", text)
-
-
-def _hidden_name() -> str:
-    return f".sonosift-partial-{secrets.token_hex(6)}"
-
-
-def _is_input(path: Path, inputs: Inputs) -> bool:
-    return path.exists() and any(p and Path(p).exists() and path.samefile(p) for p in inputs)
-
-
-@contextmanager
-def _writing_in(folder: Path, shown: str | Path) -> Iterator[None]:
-    """Create `folder`; on failure, remove what was created and name the output in the error."""
-    created = [part for part in (folder, *folder.parents) if not part.exists()]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        yield
-    except BaseException as error:
-        for part in created:
-            with suppress(OSError):
-                part.rmdir()
-        if isinstance(error, OSError) and error.errno:
-            named = error.filename and ".sonosift-partial-" not in str(error.filename)
-            if not named:
-                raise OSError(error.errno, error.strerror, str(shown)) from error
-        raise
-
-
-def _publish(staging: Path, folder: Path, inputs: Inputs) -> None:
-    files = [file for file in sorted(staging.rglob("*")) if file.is_file()]
-    written = {file.relative_to(staging).as_posix(): checksum(file) for file in files}
-    for name in written:
-        check_output(folder / name, inputs)
-    runs = _earlier_runs(folder)
-    kept = [run for run in runs if written.keys().isdisjoint(run)]
-    stale = [
-        folder / name
-        for run in runs
-        for name, digest in run.items()
-        if run not in kept and name not in written and _is_unchanged(folder, name, digest)
-    ]
-    (staging / LEDGER).write_text(json.dumps([*kept, written], indent=1), encoding="utf-8")
-    for name in written:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-    # Nothing from here on needs disk space.
-    for file in stale:
-        if not _is_input(file, inputs):
-            file.unlink()
-    for name in [*written, LEDGER]:
-        (staging / name).replace(folder / name)
-
-
-def _earlier_runs(folder: Path) -> list[dict[str, str]]:
-    try:
-        return [dict(run) for run in json.loads((folder / LEDGER).read_bytes())]
-    except (OSError, ValueError, TypeError):
-        return []
-
-
-def _is_unchanged(folder: Path, name: str, digest: str) -> bool:
-    file = folder / str(name)
-    inside = file.resolve().is_relative_to(folder.resolve())
-    return inside and file.is_file() and checksum(file) == digest

@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader
 from sonosift.io.writing import Inputs, atomic_path
 from sonosift.report.excerpts import Clip
 from sonosift.report.figures import COLOURS
+from sonosift.text import encodable
 from sonosift.version import __version__
 
 
@@ -38,7 +39,7 @@ class Page:
 
     def save(self, path: str | Path, inputs: Inputs = ()) -> None:
         with atomic_path(path, inputs) as temporary:
-            temporary.write_text(self.html(), "utf-8", "backslashreplace")
+            temporary.write_text(encodable(self.html()), "utf-8")
 
 
 def png_address(png: bytes) -> str:

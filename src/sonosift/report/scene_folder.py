@@ -7,17 +7,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from sonosift.acoustics.levels import decibels
+from sonosift.acoustics.levels import NOMINAL_THIRDS, decibels
 from sonosift.acoustics.region import Directions, Region
 from sonosift.field.scene import Scene
 from sonosift.field.separating.separator import separated_blocks
+from sonosift.io.outputs import FolderClaim, numbered
 from sonosift.io.scene_file import save_scene
-from sonosift.io.writing import AudioWriter, Inputs, output_folder, write_csv
+from sonosift.io.writing import AudioWriter, Inputs, write_csv
+from sonosift.limits import MAX_SOURCES
 from sonosift.parallel import own_threads
 from sonosift.report.excerpts import Clip, Excerpts
 from sonosift.report.figures import save_figure
 from sonosift.report.scene_page import scene_page
 from sonosift.report.summary import BAND_KINDS, scene_record
+from sonosift.text import encodable
 
 SOURCE_COLUMNS = ("source", "x", "y", "z", "azimuth", "elevation", "standard_error")
 SOURCE_COLUMNS += ("level_db", "level_dba", "calibrated", "audio")  # type: ignore[assignment]
@@ -35,14 +38,32 @@ class Extras:
     sectors: Mapping[str, Region | Directions] = field(default_factory=dict)
 
 
+def claim_scene_folder(
+    directory: str | Path, extras: Extras, inputs: Inputs = (), sources: int | None = None
+) -> FolderClaim:
+    """Claim every file that `write_scene` may write, for so many `sources` if that is known."""
+    count = MAX_SOURCES if sources is None else min(sources, MAX_SOURCES)
+    names = ["sources.json", "sources.csv", "bands.csv", "spectra.csv"]
+    names += ["map.png", "report.html", "scene.h5"]
+    if extras.audio:
+        names += ["ambient.wav", *numbered("source-{}.wav", count)]
+    if extras.audio and extras.dry:
+        names += numbered("direct-{}.wav", count)
+    if extras.delay_and_sum:
+        names.append("delay-and-sum.png")
+    if extras.band_maps:
+        octaves = (NOMINAL_THIRDS[band % 10] * 10.0 ** (band // 10) for band in range(-30, 90, 3))
+        names += [f"map-{centre:g}Hz.png" for centre in octaves]
+    return FolderClaim(directory, "decompose", names, inputs)
+
+
 @own_threads()
 def write_scene(
     scene: Scene,
-    directory: str | Path,
+    claim: FolderClaim,
     extras: Extras | None = None,
     name: str = "Scene",
     settings: Mapping[str, Any] | None = None,
-    inputs: Inputs = (),
 ) -> dict[str, Any]:
     """Write the folder, all at once or not at all. Returns the content of `sources.json`."""
     extras = extras or Extras()
@@ -50,8 +71,8 @@ def write_scene(
     has_audio = extras.audio and scene.recording is not None
     reference = int(scene.channels[scene.mic_index(extras.reference)]) if has_audio else None
     sectors = {label: scene.map().sector(sector) for label, sector in extras.sectors.items()}
-    record = scene_record(scene, reference, sectors, settings)
-    with output_folder(directory, inputs) as folder:
+    record = encodable(scene_record(scene, reference, sectors, settings))
+    with claim.writing() as folder:
         clips = _write_audio(scene, folder, reference, False) if has_audio else []
         if has_audio and extras.dry:
             _write_audio(scene, folder, reference, True)
@@ -59,7 +80,7 @@ def write_scene(
         _write_tables(scene, record, folder)
         _write_maps(scene, folder, extras)
         scene_page(scene, name, settings, clips).save(folder / "report.html")
-        save_scene(scene, folder, directory)
+        save_scene(scene, folder, claim.folder)
     return record
 
 

@@ -12,8 +12,10 @@ import numpy as np
 from sonosift.acoustics.geometry import angles
 from sonosift.errors import InputError
 from sonosift.field.problem import Problem
+from sonosift.field.tracking.identities import MAX_TRACKS
 from sonosift.field.tracking.tracker import Tracker, Window
-from sonosift.io.writing import AudioWriter, Inputs, output_folder, write_csv
+from sonosift.io.outputs import FolderClaim, numbered
+from sonosift.io.writing import AudioWriter, Inputs, write_csv
 from sonosift.report.excerpts import Excerpts
 from sonosift.report.figures import COLOURS, Figure, new_figure, png_bytes
 from sonosift.report.page import Page
@@ -24,18 +26,23 @@ SILENCE = 2**18  # samples written at a time before a track starts
 MOST_POINTS = 5000  # drawn of one track
 
 
+def claim_track_folder(directory: Path, inputs: Inputs = ()) -> FolderClaim:
+    """Claim every file that `write_tracks` may write."""
+    names = ["tracks.csv", "tracks.png", "report.html", *numbered("track-{}.wav", MAX_TRACKS)]
+    return FolderClaim(directory, "track", names, inputs)
+
+
 def write_tracks(
     tracker: Tracker,
     windows: Iterable[Window],
-    directory: Path,
+    claim: FolderClaim,
     name: str,
     settings: Mapping[str, Any],
-    inputs: Inputs = (),
 ) -> Page:
     """Write the folder as the `windows` come, and publish it at their end."""
     paths: dict[int, array] = defaultdict(lambda: array("d"))
     excerpts = Excerpts(tracker.rate)
-    with output_folder(directory, inputs) as folder:
+    with claim.writing() as folder:
 
         def rows() -> Iterator[tuple]:
             for window in _with_audio_written(windows, folder, tracker.rate):
