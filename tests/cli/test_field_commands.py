@@ -58,7 +58,7 @@ def test_a_second_run_replaces_only_its_own_and_a_failed_one_nothing(take, run, 
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr("sonosift.report.scene_folder.save_scene", full)
-    assert "No space" in run(DECOMPOSE, 2).err
+    assert "No space" in run(f"{DECOMPOSE} --sources 2", 2).err
     assert snapshot("out") == before
 
 

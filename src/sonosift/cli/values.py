@@ -44,7 +44,7 @@ def whole_within(low: int, high: int = int(LARGEST)) -> Callable[[str], int]:
 
 number = number_within(-LARGEST)
 positive = number_within(SMALLEST)
-rate = number_within(1, 1e7)
+rate = number_within(10, 1e7)
 decibels = number_within(-300, 300)
 count = whole_within(1)
 
