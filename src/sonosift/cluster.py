@@ -26,7 +26,8 @@ def on_cluster(
 ) -> Generator[tuple[int, Any], None, None]:
     """Each item's index and result as it ends; `lost` for one that ended every worker it had."""
     distributed = import_extra("distributed", "cluster")
-    with _connect(distributed, address) as client:
+    quiet = distributed.utils.silence_logging_cmgr("critical")  # it logs what is raised here
+    with quiet, _connect(distributed, address) as client:
         _check(f"the Dask scheduler at {address}", client.run_on_scheduler)
         workers = _Workers(client, address)
         while not workers.are_present():
