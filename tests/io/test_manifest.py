@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from sonosift import InputError
 from sonosift.io.manifest import read_manifest
 
 KNOWN = ("speed-of-sound", "time", "band", "region", "mach", "reflection", "exclude", "rate")
@@ -30,7 +31,8 @@ def test_text_as_excel_saves_it(tmp_path, encoding, name):
         ("mach", "0.1,0,0", "0.1,0,0"),
         ("reflection", "0,8", "0.8"),
         ("exclude", "2,8", "2,8"),
-        ("rate", "48,000", "48,000"),
+        ("rate", "48\xa0000", "48000"),
+        ("speed-of-sound", "1,480", "1,480"),
     ],
 )
 def test_decimal_commas(tmp_path, title, cell, meant):
@@ -45,3 +47,16 @@ def test_a_listing_of_names_that_are_not_utf_8(tmp_path):
     except (OSError, UnicodeError):
         pytest.skip("this file system has no such names")
     assert rows(tmp_path, "Lüfter.wav\n", "cp1252") == [{"recording": str(file)}]
+
+
+def test_a_row_of_totals_is_no_recording(tmp_path):
+    found = rows(tmp_path, "recording,rate\ntotal.wav,8000\nmean run,8000\nTotal,16000\n")
+    assert [row["recording"] for row in found] == [
+        str(tmp_path / n) for n in ("total.wav", "mean run")
+    ]
+
+
+@pytest.mark.parametrize("rate", ["48.000", "44,100"])
+def test_a_rate_with_a_mark_between_thousands(tmp_path, rate):
+    with pytest.raises(InputError, match=f"{rate} may have a mark"):
+        rows(tmp_path, f"recording;rate\na.wav;{rate}")

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import sonosift as ss
 from sonosift.acoustics.positions import has_stated_units
+from sonosift.io.positions import read_values
 from sonosift.io.takes import Take
 
 POINTS = np.array([[0.1, -0.25, 0], [0.35, 0.5, 0], [-1.5, 0.75, 0], [2, 1.25, 0], [0.05, 0, 0]])
@@ -98,6 +99,10 @@ def test_other_formats(tmp_path):
         ('<!DOCTYPE a [<!ENTITY e "1">]><a><pos x="&e;" y="0"/></a>', "a.xml", "entities"),
         ("NaN,1,2\n0.5,1,2\n0.7,1,2\n0.9,1,2\n", "a.csv", "line 1"),
         ("#REF!,1,2\n0.5,1,2\n0.7,1,2\n0.9,1,2\n", "a.csv", "line 1"),
+        ("x;y\n1.500;-250\n125;2.750\n", "a.csv", "line 2.*thousands"),
+        ('x,y\n125,-250\n"1,500",75\n', "a.csv", "line 3.*thousands"),
+        ("1.5,(0.2),2\n0.5,(1),2\n0.7,1,2\n", "a.csv", "line 1 has '.0.2"),
+        ('name,x,y\n"a\nb",1,2\nc,?,2\n', "a.csv", "line 4"),
         ("", "a.csv", "empty"),
     ],
 )
@@ -160,3 +165,23 @@ def test_tables_as_excel_saves_them(tmp_path, encoding):
     path.write_text("x [µm];y [µm]\r\n5;1\r\n2;3\r\n", encoding)
     with pytest.raises(ss.InputError, match="µm"):
         ss.read_positions(path)
+
+
+def test_line_breaks_in_cells_and_spaces_between_thousands(tmp_path):
+    text = 'name;"x\r\n[mm]";"y\n[mm]"\n"left\nfront";1\xa0500,5;-250\nright;75;2\u202f000\n'
+    found = ss.read_positions(written(tmp_path, text))
+    np.testing.assert_allclose(found, [[1.5005, -0.25, 0], [0.075, 2, 0]])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("frequency\n0\n500\n1000\n", "name it sinr"),
+        ("sinr\n3\nn/a\n5\n", "line 3"),
+        ("NaN\n3\n5\n", "line 1"),
+        ("3\n5\n#DIV/0!\n", "line 3"),
+    ],
+)
+def test_a_list_with_missing_values_is_refused(tmp_path, text, cause):
+    with pytest.raises(ss.InputError, match=cause):
+        read_values(written(tmp_path, text), {"sinr"})

@@ -13,6 +13,9 @@ from sonosift.limits import MAX_TABLE_BYTES
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # on a tie, the first wins
 NUMBER = re.compile(r"[+-]?(\d+(\.\d*|,\d+)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+GROUP_MARK = re.compile(r"(?<=\d)[\xa0\u202f'’](?=\d{3}(?!\d))")  # those that are no decimal mark
+THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}[.,]\d{3}(?![\d.,eE])")  # or three decimals
+QUOTED = re.compile(r'(?<![^,;|\t\r\n])"[^"]*(?:""[^"]*)*"(?![^,;|\t\r\n])')
 RUN_TOGETHER = re.compile(r"\d[\s;|,]+[+-]?\.?\d")  # a cell that another separator would split
 COMMENT = re.compile(r'\s*"?(?!#N/A|#[A-Z/0]+[!?])(#+|%+|//|```)')  # not a spreadsheet's #REF!
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
@@ -30,7 +33,7 @@ class Row(NamedTuple):
 
 def number(cell: str) -> float | None:
     """The number in `cell`, with a decimal point or comma; `None` for anything else."""
-    text = cell.replace("−", "-")
+    text = GROUP_MARK.sub("", cell).replace("−", "-")
     return float(text.replace(",", ".")) if NUMBER.fullmatch(text) else None
 
 
@@ -53,9 +56,15 @@ def read_cells(path: Path, variable: str | None, least: int) -> list[Row]:
 
 
 def text_lines(path: Path) -> list[tuple[int, str]]:
-    """The lines that hold anything, with their numbers from 1."""
+    """The lines that hold anything, with their numbers from 1. A quoted cell may span several."""
     check_size(str(path), [existing_file(path).stat().st_size], 1, MAX_TABLE_BYTES)
-    return [(n, line) for n, line in enumerate(_decoded(path).splitlines(), 1) if line.strip()]
+    text = QUOTED.sub(lambda cell: "\0".join(cell[0].splitlines()), _decoded(path))
+    lines, n = [], 1
+    for line in text.splitlines():
+        if line.strip():
+            lines.append((n, line.replace("\0", " ")))
+        n += 1 + line.count("\0")
+    return lines
 
 
 def _decoded(path: Path) -> str:

@@ -9,10 +9,19 @@ from collections.abc import Collection
 from pathlib import Path
 
 from sonosift.errors import InputError, warn
-from sonosift.io.cells import COMMENT, number, read_cells, split_line, text_lines
+from sonosift.io.cells import (
+    COMMENT,
+    GROUP_MARK,
+    THOUSANDS,
+    number,
+    read_cells,
+    split_line,
+    text_lines,
+)
 from sonosift.io.containers import SUFFIXES
 from sonosift.io.reading import natural_key
 from sonosift.io.recordings import AUDIO_SUFFIXES, sound_files
+from sonosift.io.tables import SUMMARY
 
 FILE_TITLES = ("recording", "recordings", "file", "filename", "path", "audio", "wav", "input")
 PATH_COLUMNS = ("recording", "mics", "calibration", "dictionary")
@@ -20,7 +29,6 @@ NUMBER_COLUMNS = ("rate", "time", "band", "speed-of-sound", "temperature", "nois
 REGION_COLUMNS = ("region", "sector")
 VECTOR_COLUMNS = ("mach", "room", "corner", "reflection", "plane")
 DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
-THOUSANDS = re.compile(r"(?<![\d,])[1-9]\d{0,2},\d{3}(?!\d)")
 
 
 def read_manifest(spec: str, known: Collection[str]) -> list[dict[str, str]]:
@@ -68,12 +76,25 @@ def _table(path: Path, known: Collection[str]) -> list[dict[str, str]]:
         }
         for title in row.keys() & PATH_COLUMNS:
             row[title] = str(_located(path.absolute().parent, row[title].replace("\\", "/")))
+        if THOUSANDS.search(row.get("rate", "")):  # no later check would doubt 48 Hz
+            raise InputError(
+                f"{path}: the rate {row['rate']} may have a mark between thousands; write it "
+                "in hertz without one, as 48000"
+            )
         row = {title: _with_decimal_points(title, cell) for title, cell in row.items()}
-        if "recording" in row and [_title(cell) for cell in cells] != header:
+        if (
+            "recording" in row
+            and not _is_total(Path(row["recording"]))
+            and [_title(cell) for cell in cells] != header
+        ):
             rows.append(row)
     if not rows:
         raise InputError(f"{path} lists no recording; give one a row")
     return rows
+
+
+def _is_total(recording: Path) -> bool:
+    return bool(SUMMARY.fullmatch(recording.name.rstrip(":"))) and not recording.exists()
 
 
 def _located(folder: Path, name: str) -> Path:
@@ -85,8 +106,9 @@ def _located(folder: Path, name: str) -> Path:
 
 def _with_decimal_points(title: str, cell: str) -> str:
     """`cell` as the command line spells it. In a list of channels, a comma only separates."""
-    if title in NUMBER_COLUMNS:  # 48,000 may be either number, so is left for its option to refuse
-        return cell if THOUSANDS.search(cell) else DECIMAL_COMMA.sub(".", cell)
+    if title in NUMBER_COLUMNS:  # 1,480 may be either number, so is left for its option to refuse
+        is_plain = "." in cell or THOUSANDS.search(cell)
+        return cell if is_plain else DECIMAL_COMMA.sub(".", GROUP_MARK.sub("", cell))
     if title in REGION_COLUMNS:
         return DECIMAL_COMMA.sub(".", cell)
     if title in VECTOR_COLUMNS:

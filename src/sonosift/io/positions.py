@@ -25,6 +25,7 @@ AXIS = re.compile(r"(?:pos|position|coord|mic)?([xyz])(?:pos|position|coord|coor
 STATED_UNIT = re.compile(r"(?:\bin |\bunits?\W*|[\[(])\s*([a-z]+)\b", re.IGNORECASE)
 ANGLES = {"azimuth", "az", "elevation", "el", "theta", "phi", "radius", "angle", "colatitude"}
 POSITION_NAMES = ("microphonepositionsm", "mics", "microphones", "mic_positions", "pmic", "mpos")
+AXIS_TITLE = re.compile(r"(f|freq|frequency|hz|bin|channel|index)(\W+k?hz\W*)?", re.IGNORECASE)
 FACTOR_TITLES = {"factor", "factors", "calibration", "calib", "gain", "sensitivity", "scale"}
 
 
@@ -117,8 +118,12 @@ def read_values(path: str | Path, titles: set[str], wrong_units: str = "") -> np
         is_index = (
             counts_up(values[:, 0]) and len(values) > 2 - (values.shape[1] == 2) and not named
         )
-        if values.shape[1] != 1 + is_index:
-            raise InputError(f"cannot tell which column is meant; name it {min(titles, key=len)}")
+        # A lone column that is titled as an axis is what remains when the values are missing.
+        above = [cell for row in table.preamble[-1:] for cell in row.cells if cell]
+        is_axis = not named and len(above) == 1 and AXIS_TITLE.fullmatch(above[0])
+        if values.shape[1] != 1 + is_index or (is_axis and not is_index):
+            title = "factor" if "factor" in titles else min(titles)
+            raise InputError(f"cannot tell which column holds the values; name it {title}")
         return values[:, -1]
 
 

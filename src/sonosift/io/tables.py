@@ -8,9 +8,10 @@ from typing import Self
 import numpy as np
 
 from sonosift.errors import InputError, warn
-from sonosift.io.cells import Row, number
+from sonosift.io.cells import THOUSANDS, Row, number
 
 SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average)\b", re.IGNORECASE)
+MISSING = re.compile(r"[+-]?(nan|inf(inity)?)|n/?a|null|#[\w/]+[!?]?", re.IGNORECASE)
 TYPE_TITLES = {"type", "kind", "role", "class", "category", "device"}
 INDEX_TITLES = ("channel", "ch", "chan", "index", "idx", "id", "no", "nr", "number", "mic", "name")
 KINDS = {
@@ -41,21 +42,25 @@ class Table:
             columns = zip(*(row.cells for row in plain if len(row.cells) == width), strict=True)
             turned = [Row(n, list(cells)) for n, cells in enumerate(columns, 1) if any(cells)]
             rows = [row for row in rows if row not in plain] + turned
-        is_data = [not row.comment and _numbers(row) >= least for row in rows]
+        is_data = [
+            not row.comment and (_numbers(row) >= least or _is_gap(row, least)) for row in rows
+        ]
         headers = [
             n for n, row in enumerate(rows) if is_header(row.cells) and any(is_data[n + 1 :])
         ]
         if headers:
             start = is_data.index(True, headers[0] + 1)
             top = max(n for n in headers if n < start)
-        elif any(is_data):
+        elif any(_numbers(row) and data for row, data in zip(rows, is_data, strict=True)):
             widths = [_numbers(row) * data for row, data in zip(rows, is_data, strict=True)]
             usual = int(np.bincount([width for width in widths if width]).argmax())
             size = len(rows[widths.index(usual)].cells)
             # A title may hold numbers too, but then it holds words, and has another shape.
             is_title = [any(map(words, row.cells)) and len(row.cells) != size for row in rows]
             start = next(
-                n for n, width in enumerate(widths) if width == usual or (width and not is_title[n])
+                n
+                for n, width in enumerate(widths)
+                if width == usual or (is_data[n] and not is_title[n])
             )
         else:
             raise InputError("found no rows of numbers; give one row for each entry")
@@ -67,7 +72,9 @@ class Table:
             row
             for n, row in enumerate(rows[first:], first)
             if not (row.comment or row.cells == header or SUMMARY.match(row.cells[0]))
-            and (_numbers(row) or (n > start and sum(map(bool, row.cells)) > least > 1))
+            and (
+                is_data[n] or _numbers(row) or (n > start and sum(map(bool, row.cells)) > least > 1)
+            )
             and (is_data[n] or len(row.cells) == len(rows[start].cells))
         ]
         return cls([row for row in rows[:start] if row.cells is not header], header, data)
@@ -87,18 +94,34 @@ class Table:
                 )
             for text in texts:
                 if number(text) is None:
-                    raise InputError(f"line {row.line} has {text!r} where a number belongs; fix it")
+                    raise InputError(
+                        f"line {row.line} has {text!r} where a number belongs; write plain "
+                        "numbers, and their unit in the header"
+                    )
                 if decimal_commas and "." in text:
                     raise InputError(
                         f"line {row.line} has {text!r} among numbers with commas; use one decimal "
                         "mark, and no mark between thousands"
                     )
-        return np.vectorize(number, [float])(cells)
+        values = np.vectorize(number, [float])(cells)
+        marked = np.vectorize(lambda text: "," in text or "." in text, [bool])(cells)
+        largest_whole = np.abs(values[~marked]).max(initial=0)
+        if (
+            marked.any()
+            and 100 <= largest_whole < 1000
+            and all(map(THOUSANDS.search, cells[marked]))
+        ):
+            row, column = np.argwhere(marked)[0]
+            raise InputError(
+                f"line {self.data[row].line} has '{cells[row, column]}' among whole hundreds, so "
+                "its mark may be between thousands; write numbers without such marks"
+            )
+        return values
 
     def numeric_columns(self) -> list[int]:
         """The columns that hold mostly numbers."""
         counts = [_numbers(row) for row in self.data]
-        if min(counts) != max(counts):
+        if min(counts) != max(counts) and len({len(row.cells) for row in self.data}) > 1:
             odd = self.data[int(np.abs(np.array(counts) - np.median(counts)).argmax())]
             raise InputError(
                 f"line {odd.line} has {_numbers(odd)} numbers, unlike the others; fix it, or name "
@@ -147,6 +170,11 @@ class Table:
 def counts_up(values: np.ndarray) -> bool:
     """Whether `values` are 0, 1, 2, ... or 1, 2, 3, ..."""
     return values[0] in (0, 1) and bool(np.all(np.diff(values) == 1))
+
+
+def _is_gap(row: Row, least: int) -> bool:
+    """Whether `row` stands for a missing value in a single column, and so is no title."""
+    return len(row.cells) == least == 1 and bool(MISSING.fullmatch(row.cells[0]))
 
 
 def _numbers(row: Row) -> int:
