@@ -38,7 +38,7 @@ class Area:
             np.array([self.tests[index], self.interferer]),
             [voices[k] for k in order[2:]],
         )
-        parts = ss.simulate.rivalled(speech, responses, crowd, self.mics, RATE, index)
+        parts = ss.simulate.talker_in_noise(speech, responses, crowd, self.mics, RATE, index)
         talker, noise = (part[:, RATE:] for part in parts)
         heard = talker[:, round(lead * RATE) :].std()
         return talker, noise * heard / noise.std() * 10 ** (-sinr_db / 20)

@@ -16,7 +16,7 @@ def test_learn_estimate_enhance(tmp_path, monkeypatch, run):
     twin = ss.simulate.Twin(0.15)
     np.savez("ir.npz", ir=twin.responses(twin.grid[::31]), rate=RATE, positions=twin.grid[::31])
     responses = twin.responses([twin.grid[2000], twin.interferer])
-    talker, noise = ss.simulate.rivalled(speech(3), responses, VOICES, twin.mics, RATE)
+    talker, noise = ss.simulate.talker_in_noise(speech(3), responses, VOICES, twin.mics, RATE)
     soundfile.write("noisy.wav", (talker + noise).T, RATE, "FLOAT")
     soundfile.write("noise.wav", noise.T, RATE, "FLOAT")
 

@@ -109,9 +109,11 @@ def test_singular_noise_is_nulled_and_the_talker_kept(field, rank, scale):
     np.testing.assert_allclose(filters.apply_weights(weights, interferers), 0, atol=1e-4)
 
 
-def test_silence_gives_zero_weights():
+def test_silence_gives_finite_weights():
     silent, rtf = np.zeros((BINS, MICS, MICS)), np.ones((BINS, MICS), complex)
     assert not filters.wiener(silent, silent, 0).any()
     assert not filters.covariance_mvdr(silent, silent, 0).any()
-    assert not filters.noise_reference(silent, rtf, 0).any()
+    np.testing.assert_allclose(
+        np.vecdot(filters.noise_reference(silent, rtf, 0), rtf), 0, atol=1e-12
+    )
     assert not filters.mvdr(silent, 0 * rtf).any()

@@ -3,18 +3,22 @@ import pytest
 from scenes import RATE, VOICES, noise, speech
 
 import sonosift as ss
+from sonosift.dsp.cacgmm import directions_of
+from sonosift.dsp.covariance import covariance
 from sonosift.dsp.quality import si_sdr
 from sonosift.rtf import rtf_error_db
+from sonosift.rtf.cleaning import time_varying_wiener
 from sonosift.rtf.completion import COMPLETIONS
 from sonosift.rtf.estimation import PLAIN, WITH_NOISE
+from sonosift.rtf.training import TrainingSet
 
 FILTERS = np.zeros((3, 64))
 FILTERS[[0, 1, 1, 2], [10, 13, 30, 7]] = 1, 0.8, -0.3, 0.6
 
 
-def talker_at(twin, place, seconds, sinr_db=0):
-    responses = twin.responses([place, twin.interferer])
-    talker, rest = ss.simulate.rivalled(speech(seconds), responses, VOICES, twin.mics, RATE)
+def talker_at(twin, position, seconds, sinr_db=0):
+    responses = twin.responses([position, twin.interferer])
+    talker, rest = ss.simulate.talker_in_noise(speech(seconds), responses, VOICES, twin.mics, RATE)
     truth = ss.rtf.relative_responses(responses[0], RATE, 2)
     return ss.Recording(talker + rest * 10 ** (-sinr_db / 20), RATE), talker[2], truth
 
@@ -68,8 +72,8 @@ def test_the_default_beats_the_mean_and_blind_dict_and_names_the_place(twin_mode
     recording, _, truth = talker_at(twin, inside(twin), 2)
     estimate = ss.rtf.estimate(recording, model)
     error = rtf_error_db(estimate.relative_ir, truth, 2)
-    for rival in (model.mean(), ss.rtf.estimate(recording, model, "dict")):
-        assert error < rtf_error_db(rival.relative_ir, truth, 2) - 8
+    for other in (model.mean(), ss.rtf.estimate(recording, model, "dict")):
+        assert error < rtf_error_db(other.relative_ir, truth, 2) - 8
     assert np.linalg.norm((estimate.position - inside(twin))[:2]) < 0.04 and not estimate.warnings
     assert abs(10 * np.log10(np.mean(np.delete(estimate.uncertainty, 2, 1) ** 2)) - error) < 6
 
@@ -85,6 +89,18 @@ def test_a_talker_outside_the_area_is_noticed_and_no_worse_than_least_squares(tw
     )
 
 
+def test_a_noise_sample_helps_although_the_noise_changes(twin_model):
+    twin, model = twin_model
+    recording, _, truth = talker_at(twin, [1.4, 1.7, 1.3], 3, 5)
+    responses = twin.responses([[1.4, 1.7, 1.3], twin.interferer])
+    rest = ss.simulate.talker_in_noise(speech(3), responses, VOICES, twin.mics, RATE)[1]
+    without, given = (
+        rtf_error_db(ss.rtf.estimate(recording, model, noise=sample).relative_ir, truth, 2)
+        for sample in (None, ss.Recording(rest[:, :RATE] * 10 ** (-5 / 20), RATE))
+    )
+    assert given < without
+
+
 @pytest.mark.parametrize(
     ("method", "gain"), [("wiener", 6.5), ("mvdr", 3), ("mpdr", 2), ("lcmv", 2)]
 )
@@ -93,6 +109,27 @@ def test_enhancement_gains(twin_model, method, gain):
     recording, talker, _ = talker_at(twin, inside(twin), 4)
     clean = ss.enhance(recording, model, method=method)
     assert si_sdr(clean, talker) - si_sdr(recording.samples[2], talker) > gain
+
+
+def test_the_time_varying_wiener_filter_is_that_of_each_point():
+    rng = np.random.default_rng(0)
+    spectra, first, second = rng.standard_normal((3, 2, 3, 9, 2)) @ [1, 1j]
+    talker, rest, powers = covariance(first), covariance(second), rng.random((2, 2, 9))
+    own, other = powers[..., None, None] * np.array([talker, rest])[:, :, None]
+    plain = (own @ np.linalg.solve(own + other, spectra.swapaxes(1, 2)[..., None]))[..., 1, 0]
+    found = time_varying_wiener(spectra, talker, rest, powers, 1)[:, 0]
+    np.testing.assert_allclose(found, plain, atol=0.01)
+
+
+def test_played_noise_gives_the_model_of_the_impulse_responses(twin_model):
+    twin, _ = twin_model
+    responses = twin.responses(twin.grid[::800])
+    played = ss.simulate.play_through(np.tile(noise(1, 3), (6, 1)), responses)
+    training = TrainingSet(lambda n: ss.Recording(played[n], RATE), "abcdef", 5, RATE, played=True)
+    first, second = (ss.rtf.learn(given, RATE, 2, iterations=1) for given in (responses, training))
+    assert rtf_error_db(second.relative_ir, first.relative_ir, 2) < -20
+    one, other = (directions_of(m.prior.transfer(slice(None))) for m in (first, second))
+    assert np.median(abs(np.vecdot(one, other, axis=1))) > 0.95
 
 
 def test_the_noise_reference_blocks_the_talker(twin_model):
@@ -115,15 +152,17 @@ def test_enhancement_without_a_model(span):
 
 def test_a_stream_follows_a_talker_who_moves(twin_model):
     twin, model = twin_model
-    places = inside(twin), twin.grid.mean(axis=0) - np.array([0.16, -0.1, 0.06])
-    recordings, talkers, _ = zip(*(talker_at(twin, place, 3.2) for place in places), strict=True)
+    positions = inside(twin), twin.grid.mean(axis=0) - np.array([0.16, -0.1, 0.06])
+    recordings, talkers, _ = zip(
+        *(talker_at(twin, position, 3.2) for position in positions), strict=True
+    )
     enhancer, pieces, fed = ss.rtf.Enhancer(model, block=0.8), [], 0
-    for recording, place in zip(recordings, places, strict=True):
+    for recording, position in zip(recordings, positions, strict=True):
         for block in recording.blocks(1000):
             pieces.append(enhancer.push(block))
             fed += block.shape[1]
             assert sum(map(len, pieces)) >= fed - enhancer.latency * RATE
-        assert np.linalg.norm((enhancer.position - place)[:2]) < 0.08  # a line tells no height
+        assert np.linalg.norm((enhancer.position - position)[:2]) < 0.08  # a line tells no height
     assert si_sdr(np.concatenate([*pieces, enhancer.flush()]), np.concatenate(talkers)) > 5
     whole = ss.Recording(np.hstack([recording.samples for recording in recordings]), RATE)
     assert si_sdr(ss.enhance(whole, model), np.concatenate(talkers)) > 6

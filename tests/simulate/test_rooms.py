@@ -3,6 +3,7 @@ import pytest
 
 import sonosift as ss
 from sonosift.dsp.quality import sdr
+from sonosift.experiments.laboratory import Laboratory
 
 RATE = 16000
 MICS = np.array([[0.0, 0, 0], [0.3, 0, 0.1]])
@@ -69,3 +70,8 @@ def test_the_twin_agrees_with_pyroomacoustics():
     assert (
         ss.solvers.sdr(*(np.fft.rfft(response)[30:800] for response in both)) > 22
     )  # high-passes differ
+
+
+def test_a_laboratory_builds_its_twin_once():
+    laboratory = Laboratory(0.1, 1)
+    assert laboratory.twin is laboratory.twin

@@ -78,7 +78,7 @@ def _enhance(claim: "FolderClaim") -> None:
     places = twin.grid[::GRID_STRIDE]
     model = learn(twin.responses(places), rate, 2, positions=places, atoms=64, iterations=5)
     responses = twin.responses([places.mean(axis=0) + 0.05, twin.interferer])
-    talker, noise = simulate.rivalled(
+    talker, noise = simulate.talker_in_noise(
         voices[:, : SPEECH_SECONDS * rate], responses, voices, twin.mics, rate
     )
     mixture = Recording(PASCALS * (talker + noise), rate)

@@ -1,10 +1,16 @@
 """Spatial covariance matrices, `(bins, channels, channels)`."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import DTypeLike
 
 from sonosift.dsp.stft import CACHED_VALUES
 from sonosift.parallel import map_slices
+from sonosift.solvers.columns import require_room
+
+TINY = 1e-30  # keeps 0 / 0 at 0, in single precision too
 
 
 def adjoint(matrices: np.ndarray) -> np.ndarray:
@@ -56,7 +62,10 @@ class RunningCovariance:
         memory: float = np.inf,
         column: int | None = None,
     ) -> None:
-        self.mean = np.zeros((bins, channels, channels if column is None else 1), dtype)
+        shape = (bins, channels, channels if column is None else 1)
+        size = np.dtype(dtype).itemsize * math.prod(shape)
+        require_room(f"the covariances of {channels} channels", size, "use fewer channels")
+        self.mean = np.zeros(shape, dtype)
         self.frames = 0.0
         self._memory = memory
         self._columns = slice(None) if column is None else slice(column, column + 1)
@@ -91,6 +100,17 @@ def diagonal(matrices: np.ndarray) -> np.ndarray:
     return np.diagonal(matrices, axis1=-2, axis2=-1).real
 
 
+def unit_trace(matrices: np.ndarray) -> np.ndarray:
+    """`R / tr R`. Silence stays 0."""
+    return matrices / (diagonal(matrices).sum(axis=-1)[..., None, None] + TINY)
+
+
+def with_neighbours(matrices: np.ndarray, share: float) -> np.ndarray:
+    """Each bin's matrix mixed with that `share` of each of the two bins beside it."""
+    padded = np.concatenate([matrices[:1], matrices, matrices[-1:]])
+    return (1 - 2 * share) * matrices + share * (padded[:-2] + padded[2:])
+
+
 def loaded(matrices: np.ndarray, fraction: float) -> np.ndarray:
     """`R + ε I`, with `ε` that `fraction` of the mean power. Invertible even for silence."""
     power = diagonal(matrices).mean(axis=-1)
@@ -105,9 +125,33 @@ def square_root(matrices: np.ndarray) -> np.ndarray:
     return shapes * np.sqrt(powers.clip(0))[..., None, :]
 
 
-def joint_diagonal(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Rising `λ`, `V` and `V⁻¹`, with `V first Vᴴ = diag(λ)` and `V second Vᴴ = I`."""
+def inverse_root(matrices: np.ndarray, loading: float) -> np.ndarray:
+    """The triangular whitener `W` with `W R Wᴴ = I`, after `loaded(R, loading)`."""
+    floor = TINY * np.eye(matrices.shape[-1])  # keeps the whitener of silence in single precision
+    return np.linalg.inv(np.linalg.cholesky(loaded(matrices.astype(complex), loading) + floor))
+
+
+class Gevd(NamedTuple):
+    """A generalised eigenvalue decomposition of two matrices `A` and `B`.
+
+    Attributes
+    ----------
+    eigenvalues : ndarray, (..., channels)
+        `λ`, rising.
+    analysis : ndarray, (..., channels, channels)
+        `V`, from channels to components: `V A Vᴴ = diag(λ)` and `V B Vᴴ = I`.
+    synthesis : ndarray, (..., channels, channels)
+        `V⁻¹`, whose columns are the components' steering vectors.
+    """
+
+    eigenvalues: np.ndarray
+    analysis: np.ndarray
+    synthesis: np.ndarray
+
+
+def gevd(first: np.ndarray, second: np.ndarray) -> Gevd:
+    """Of Hermitian matrices. `second` must be positive definite: load it beyond its rounding."""
     root = np.linalg.cholesky(second.astype(complex))
     whitener = np.linalg.inv(root)
-    gains, vectors = np.linalg.eigh(whitener @ first @ adjoint(whitener))
-    return gains, adjoint(vectors) @ whitener, root @ vectors
+    eigenvalues, vectors = np.linalg.eigh(whitener @ first @ adjoint(whitener))
+    return Gevd(eigenvalues, adjoint(vectors) @ whitener, root @ vectors)

@@ -13,10 +13,18 @@ from sonosift.errors import InputError
 
 
 class CrossSpectra:
-    """`csm` `(bins, mics, mics)`, the mean of `X_i · conj(X_j)`, at `frequencies` `(bins,)` hertz.
+    """Cross-spectral matrices, which stand for a recording wherever no audio is needed.
 
-    Values are one-sided Pa² a bin. One bin may be given as `(mics, mics)` and a number.
-    `snapshots` is the number of independent averages, where it is known.
+    Parameters
+    ----------
+    csm : array_like, (bins, mics, mics)
+        The mean of `X_i · conj(X_j)`, in one-sided Pa² a bin. One bin may be `(mics, mics)`.
+    frequencies : array_like, (bins,)
+        Hertz, in any order; they are sorted together with `csm`.
+    metadata : Metadata, optional
+        What the file says beside them.
+    snapshots : float, optional
+        The number of independent averages, where it is known.
     """
 
     def __init__(
@@ -28,15 +36,18 @@ class CrossSpectra:
     ) -> None:
         matrices = np.asarray(csm, complex)
         matrices = matrices[None] if matrices.ndim == 2 else matrices
-        hertz = np.asarray(frequencies, float).ravel()
-        if matrices.ndim != 3 or matrices.shape[:2] != (len(hertz), matrices.shape[2]):
+        frequencies = np.asarray(frequencies, float).ravel()
+        if matrices.ndim != 3 or matrices.shape[:2] != (len(frequencies), matrices.shape[2]):
             raise InputError(
-                f"cross-spectra for {len(hertz)} frequencies must be shaped "
-                f"({len(hertz)}, mics, mics), not {matrices.shape}"
+                f"cross-spectra for {len(frequencies)} frequencies must be shaped "
+                f"({len(frequencies)}, mics, mics), not {matrices.shape}"
             )
         if not matrices.size:
             raise InputError("the cross-spectra are empty")
-        if not (np.isfinite(matrices).all() and np.isfinite(hertz).all()) or hertz.min() < 0:
+        if (
+            not (np.isfinite(matrices).all() and np.isfinite(frequencies).all())
+            or frequencies.min() < 0
+        ):
             raise InputError("the cross-spectra hold non-finite values or negative frequencies")
         asymmetry = np.abs(matrices - adjoint(matrices)).max()
         if asymmetry > 1e-3 * np.abs(matrices).max() or diagonal(matrices).min() < 0:
@@ -44,10 +55,10 @@ class CrossSpectra:
                 "the cross-spectra are not Hermitian with a positive diagonal; give the whole "
                 "matrix, the mean of X_i * conj(X_j)"
             )
-        if np.any(np.diff(hertz) < 0):
-            order = np.argsort(hertz)
-            matrices, hertz = matrices[order], hertz[order]
-        self.csm, self.frequencies = matrices, hertz
+        if np.any(np.diff(frequencies) < 0):
+            order = np.argsort(frequencies)
+            matrices, frequencies = matrices[order], frequencies[order]
+        self.csm, self.frequencies = matrices, frequencies
         self.metadata = metadata or Metadata()
         self.snapshots = snapshots
 

@@ -71,8 +71,9 @@ def noise_reference(
 ) -> np.ndarray:
     """`w = B (Bᴴ R B)⁻¹ Bᴴ R e`: the blocked channels, fitted to the noise at `reference`."""
     blocking = blocking_matrix(steering, reference)
-    blocked = adjoint(blocking) @ mixture
-    return (blocking @ _solve(blocked @ blocking, blocked[..., reference, None], loading))[..., 0]
+    # Loaded before it is blocked: of a lone talker, blocking leaves nothing but rounding.
+    blocked = adjoint(blocking) @ loaded(mixture.astype(complex), loading)
+    return (blocking @ np.linalg.solve(blocked @ blocking, blocked[..., reference, None]))[..., 0]
 
 
 def apply_weights(weights: np.ndarray, spectra: np.ndarray) -> np.ndarray:

@@ -57,7 +57,7 @@ def check_channels(data: Recording | CrossSpectra, exclude: Sequence[int] = ()) 
         "both are left out, since either may be the miswired one"
         for copy in np.flatnonzero(copies)
     ]
-    doubtful = copies | np.isin(np.arange(len(kept)), originals[copies])
+    duplicated = copies | np.isin(np.arange(len(kept)), originals[copies])
     if (clipped := clipped * ~dead).any():
         warnings.append(
             f"{named(kept[clipped > 0])}: clipped (up to {100 * clipped.max():.2g} % of the "
@@ -65,7 +65,7 @@ def check_channels(data: Recording | CrossSpectra, exclude: Sequence[int] = ()) 
         )
     powers = np.zeros(data.channels)
     powers[kept] = power
-    return Health(powers, kept[~dead & ~doubtful], tuple(warnings))
+    return Health(powers, kept[~dead & ~duplicated], tuple(warnings))
 
 
 def named(channels: Iterable[int]) -> str:
@@ -77,10 +77,9 @@ def named(channels: Iterable[int]) -> str:
 def refuse_non_finite(finite: np.ndarray, channels: np.ndarray) -> None:
     """Name the `channels` whose samples are not all `finite`."""
     if not finite.all():
-        numbers = ",".join(map(str, channels[~finite] + 1))
         raise InputError(
             f"{named(channels[~finite])}: non-finite samples (NaN or infinite); repair the "
-            f"recording, or leave that out (--exclude {numbers})"
+            "recording, or leave that out with `exclude`"
         )
 
 

@@ -46,10 +46,30 @@ class Metadata:
 
 
 class Recording:
-    """Audio `(channels, samples)` at `rate` hertz. A 1-D array is one channel.
+    """Multichannel audio with its rate.
 
-    `select`, `crop` and `scaled` give views and copy nothing. A view remembers which stored
-    channels it shows (`channel_indices`), its first stored sample (`offset`) and its `gains`.
+    `select`, `crop` and `scaled` give views and copy nothing.
+
+    Parameters
+    ----------
+    samples : array_like, (channels, samples)
+        Pascals, or any unit that a calibration converts. A 1-D array is one channel. A
+        `SampleStore` leaves them on disk.
+    rate : float
+        Hertz.
+    metadata : Metadata, optional
+        What the file says beside its samples.
+
+    Attributes
+    ----------
+    length : int
+        Samples a channel.
+    channel_indices : ndarray, (channels,)
+        The stored channels that this view shows, from 0.
+    offset : int
+        Its first stored sample.
+    gains : ndarray, (channels,), or None
+        The factors that it applies.
     """
 
     def __init__(

@@ -13,10 +13,28 @@ if TYPE_CHECKING:
 class Rtf:
     """Filtering the `reference` channel with `relative_ir[m]` gives channel `m`, `delay` late.
 
-    `relative_ir` is `(mics, taps)`, `delay` in samples, `rate` in hertz and `reference` from 0.
-    Where the method gives them, `uncertainty` `(bins, mics)` is the standard error of `rtf`, and
-    `position` `(3,)` is the talker's place in metres. A completion marks the bins that it
-    `kept` `(bins, mics)`.
+    Attributes
+    ----------
+    relative_ir : ndarray, (mics, taps)
+    delay : int
+        Samples.
+    rate : float
+        Hertz.
+    reference : int
+        A channel, from 0.
+    method : str
+    uncertainty : ndarray, (bins, mics), or None
+        The standard error of `rtf`, where the method gives one.
+    position : ndarray, (3,), or None
+        The talker's, in metres, where the method gives it.
+    kept : ndarray of bool, (bins, mics), or None
+        The bins that a completion kept.
+    warnings : tuple of str
+
+    References
+    ----------
+    Gannot, Burshtein and Weinstein, "Signal enhancement using beamforming and nonstationarity with
+    applications to speech", 2001.
     """
 
     relative_ir: np.ndarray

@@ -74,16 +74,22 @@ def padded_spectra(recording: Recording, stft: Stft, at_once: int = 1) -> Iterat
 
 
 def padded_covariance(
-    recording: Recording, stft: Stft, bins: slice = slice(None), reference: int | None = None
+    recording: Recording,
+    stft: Stft,
+    bins: slice = slice(None),
+    reference: int | None = None,
+    double: bool = False,
 ) -> np.ndarray:
     """`Σ_t x xᴴ` `(bins, mics, mics)` over `padded_spectra`, for each sample recorded.
 
-    With a `reference`, only that column `(bins, mics, 1)` is computed.
+    With a `reference`, only that column `(bins, mics, 1)` is computed. Matrices that are to be
+    inverted need `double` precision: from fewer frames than channels they are singular, and single
+    precision's rounding would leave them indefinite.
     """
     count = len(range(stft.frame // 2 + 1)[bins])
     running = RunningCovariance(count, recording.channels, complex, column=reference)
     for spectra in padded_spectra(recording, stft, running.mean.shape[2]):
-        running.add(spectra[bins])
+        running.add(spectra[bins].astype(complex) if double else spectra[bins])
     running.mean *= running.frames / recording.length
     return running.mean
 

@@ -1,7 +1,7 @@
 """The RTF paper's room: the simulated twin, or a MIRaGe download."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -10,17 +10,19 @@ import scipy.fft
 from sonosift.dsp.recording import Recording
 from sonosift.dsp.resampling import resampled
 from sonosift.io.mirage import read_mirage, read_played
+from sonosift.rtf import paper
 from sonosift.rtf.conversions import relative_responses
-from sonosift.rtf.window import PAPER_DELAY, PAPER_RATE, PAPER_TAPS
 from sonosift.simulate.twin import CENTRAL_MIC, Twin
 
-LONG_TAPS, LEAD = 8192, 128
-PLACES_AT_ONCE = 128
+POSITIONS_AT_ONCE = 128
+
+# One for each process, so that a twin's image lattices are built once and never sent to a worker.
+_twin = lru_cache(maxsize=1)(Twin)
 
 
 @dataclass(frozen=True)
 class Laboratory:
-    """One `array` at one `t60` in seconds, with every `stride`-th place; measured, if `data`."""
+    """One `array` at one `t60` in seconds, with every `stride`-th position; measured, if `data`."""
 
     t60: float
     array: int
@@ -33,7 +35,7 @@ class Laboratory:
 
     @property
     def twin(self) -> Twin:
-        return Twin(self.t60, self.array)
+        return _twin(self.t60, self.array)
 
     @cached_property
     def positions(self) -> np.ndarray:
@@ -43,28 +45,26 @@ class Laboratory:
         assert grid is not None
         return grid[:: self.stride]
 
-    def responses(self, places: np.ndarray) -> np.ndarray:
-        """Impulse responses `(places, 5, samples)` at 16 kHz, for indices into `positions`."""
+    def responses(self, indices: np.ndarray) -> np.ndarray:
+        """Impulse responses `(positions, 5, samples)` at 16 kHz, for indices into `positions`."""
         if self.data is None:
-            return self.twin.responses(self.positions[places])
-        grid, (sound, _) = (
-            read_mirage(self.data, *self._choice),
-            read_played(self.data, *self._choice, "Grid"),
-        )
-        return np.array([_deconvolved(grid.read(self.stride * n), sound) for n in places])
+            return self.twin.responses(self.positions[indices])
+        grid = read_mirage(self.data, *self._choice)
+        sound, _ = read_played(self.data, *self._choice, "Grid")
+        return np.array([_deconvolved(grid.read(self.stride * n), sound) for n in indices])
 
     def interferer(self, length: int) -> np.ndarray:
         """The second talker's responses `(5, length)`."""
         if self.data is None:
             return self.twin.responses([self.twin.interferer])[0, :, :length]
-        sound, heard = read_played(self.data, *self._choice, "OOG")
-        assert heard
-        return _deconvolved(heard, sound)[:, :length]
+        sound, recorded = read_played(self.data, *self._choice, "OOG")
+        assert recorded
+        return _deconvolved(recorded, sound)[:, :length]
 
     def relative(self) -> np.ndarray:
-        """Every place's true relative responses `(places, 4, 64)`, without the reference's."""
-        places = np.arange(len(self.positions))
-        parts = np.array_split(places, -(-len(places) // PLACES_AT_ONCE))
+        """The true relative responses `(positions, 4, 64)`, without the reference's."""
+        indices = np.arange(len(self.positions))
+        parts = np.array_split(indices, -(-len(indices) // POSITIONS_AT_ONCE))
         return np.concatenate([true_responses(self.responses(part)) for part in parts])
 
     @property
@@ -73,17 +73,20 @@ class Laboratory:
 
 
 def true_responses(responses: np.ndarray) -> np.ndarray:
-    relative = relative_responses(responses, PAPER_RATE, CENTRAL_MIC, PAPER_TAPS, PAPER_DELAY)
+    relative = relative_responses(responses, paper.RATE, CENTRAL_MIC, paper.TAPS, paper.DELAY)
     return np.delete(relative, CENTRAL_MIC, axis=-2)
 
 
-def _deconvolved(heard: Recording, sound: Recording) -> np.ndarray:
-    outputs, (played, *_) = (resampled(part, PAPER_RATE).samples for part in (heard, sound))
-    size = scipy.fft.next_fast_len(max(outputs.shape[1], len(played)) + LONG_TAPS, real=True)
+def _deconvolved(recorded: Recording, sound: Recording) -> np.ndarray:
+    outputs, played = (
+        resampled(recorded, paper.RATE).samples,
+        resampled(sound, paper.RATE).samples[0],
+    )
+    size = scipy.fft.next_fast_len(max(outputs.shape[1], len(played)) + paper.LONG_TAPS, real=True)
     spectrum = scipy.fft.rfft(played, size)
     power = np.abs(spectrum) ** 2
     responses = scipy.fft.irfft(
         scipy.fft.rfft(outputs, size) * spectrum.conj() / (power + 1e-3 * power.mean()), size
     )
     onset = np.abs(responses[CENTRAL_MIC]).argmax()
-    return np.roll(responses, LEAD - onset, axis=1)[:, :LONG_TAPS]
+    return np.roll(responses, paper.LONG_DELAY - onset, axis=1)[:, : paper.LONG_TAPS]

@@ -14,10 +14,17 @@ from sonosift.experiments.laboratory import Laboratory
 from sonosift.experiments.registry import Options, Plot
 from sonosift.io.responses import read_responses
 from sonosift.report.figures import COLOURS, new_figure
+from sonosift.rtf import paper
 from sonosift.rtf.classical import least_squares
-from sonosift.rtf.completion import best_bins, central_place, fractional_delays, nearest, sparsest
-from sonosift.rtf.window import PAPER_DELAY, PAPER_RATE, PAPER_TAPS
-from sonosift.simulate.babble import rivalled
+from sonosift.rtf.completion import (
+    best_bins,
+    central_position,
+    fractional_delays,
+    nearest,
+    sparsest,
+)
+from sonosift.rtf.learning import usual_atoms
+from sonosift.simulate.babble import talker_in_noise
 from sonosift.simulate.rooms import play_through
 from sonosift.simulate.speech import voices
 from sonosift.simulate.twin import CENTRAL_MIC
@@ -25,11 +32,11 @@ from sonosift.solvers.dictionary_learning import ksvd
 from sonosift.text import printable
 
 PERCENTS = (5, 10, 20, 30, 40, 60, 80, 100)
-PIECES, PIECE = 5, 2 * PAPER_RATE
-ATOMS, SPARSITY, ITERATIONS = 512, 8, 200
-PLACES_A_TASK = 48
+PIECES, PIECE = 5, 2 * paper.RATE
+ITERATIONS = 200
+POSITIONS_A_TASK = 48
 COMPARED_EVERY = 8  # place, in figures 4 and 5
-QUICK_STRIDE, QUICK_PLACES = 23, 2
+QUICK_STRIDE, QUICK_POSITIONS = 23, 2
 STYLES = ("-", "--", "-.")
 
 Curves = dict[tuple[str, float], np.ndarray]  # by method and delta: the MSE at each percentage
@@ -37,7 +44,7 @@ Curves = dict[tuple[str, float], np.ndarray]  # by method and delta: the MSE at 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """What each task needs: `truths` `(places, 4, taps)`, their `dictionary`, and the `noise`."""
+    """A task's input: `truths` `(positions, 4, taps)`, their `dictionary`, and the `noise`."""
 
     lab: Laboratory
     truths: np.ndarray
@@ -45,23 +52,23 @@ class Trial:
     noise: np.ndarray
     deltas: tuple[float, ...]
 
-    def errors(self, places: np.ndarray) -> Curves:
-        """Summed over `places`."""
+    def errors(self, indices: np.ndarray) -> Curves:
+        """Summed over the positions with these `indices`."""
         speech = voices()[:1, : PIECES * PIECE]
         totals: Curves = {}
-        for place, responses in zip(places, self.lab.responses(places), strict=True):
+        for index, responses in zip(indices, self.lab.responses(indices), strict=True):
             talker = play_through(speech, responses[None])[0]
             talker /= talker.std()
             pieces = np.split(talker + self.noise, PIECES, axis=1)
-            noisy = np.concatenate([_least_squares(piece, PAPER_TAPS) for piece in pieces])
-            own, other = (_power(part, PAPER_TAPS, PIECES) for part in (talker, self.noise))
-            truth = self.truths[place]
+            noisy = np.concatenate([_least_squares(piece, paper.TAPS) for piece in pieces])
+            own, other = (_power(part, paper.TAPS, PIECES) for part in (talker, self.noise))
+            truth = self.truths[index]
             curves = self._sparse(
                 "", noisy, np.tile(truth, (PIECES, 1)), (own / other).reshape(len(noisy), -1)
             )
             curves |= self._sparse("oracle ", truth, truth, own.sum(axis=0) / other.sum(axis=0))
             if len(self.deltas) > 1:
-                curves |= self._baselines(place, noisy, (own / other).reshape(len(noisy), -1))
+                curves |= self._baselines(index, noisy, (own / other).reshape(len(noisy), -1))
             totals = {key: totals.get(key, 0) + curve for key, curve in curves.items()}
         return totals
 
@@ -71,15 +78,15 @@ class Trial:
         repeated, masks = _by_percent(known, sinr)
         return {
             (prefix + name, delta): _mse(sparsest(repeated, masks, atoms, delta), truth)
-            for name, atoms in (("DICT", self.dictionary), ("TIME", np.eye(PAPER_TAPS)))
+            for name, atoms in (("DICT", self.dictionary), ("TIME", np.eye(paper.TAPS)))
             for delta in self.deltas
         }
 
-    def _baselines(self, place: int, noisy: np.ndarray, sinr: np.ndarray) -> Curves:
-        truth, flat = self.truths[place], np.ones(len(PERCENTS))
-        found = nearest(*_by_percent(noisy, sinr), self.truths.reshape(-1, PAPER_TAPS))
-        central = self.truths[central_place(self.truths, self.lab.positions)]
-        random = self.truths[np.random.default_rng(place).integers(len(self.truths))]
+    def _baselines(self, index: int, noisy: np.ndarray, sinr: np.ndarray) -> Curves:
+        truth, flat = self.truths[index], np.ones(len(PERCENTS))
+        found = nearest(*_by_percent(noisy, sinr), self.truths.reshape(-1, paper.TAPS))
+        central = self.truths[central_position(self.truths, self.lab.positions)]
+        random = self.truths[np.random.default_rng(index).integers(len(self.truths))]
         return {
             ("NearestNeighbour", 0.0): _mse(found, np.tile(truth, (PIECES, 1))),
             ("CENTRAL", 0.0): flat * np.sum((central - truth) ** 2) / len(truth),
@@ -109,35 +116,35 @@ def completion(options: Options) -> list[Plot]:
 def curves(lab: Laboratory, options: Options, in_full: bool) -> Curves:
     """The mean errors in one laboratory; `in_full` is figure 3's every place and method."""
     truths = lab.relative()
-    dictionary = _dictionary(truths.reshape(-1, PAPER_TAPS), options)
-    places = np.arange(len(truths))[:: 1 if in_full else COMPARED_EVERY]
+    dictionary = _dictionary(truths.reshape(-1, paper.TAPS), options)
+    indices = np.arange(len(truths))[:: 1 if in_full else COMPARED_EVERY]
     if options.quick:
-        places = np.linspace(0, len(truths) - 1, QUICK_PLACES + 2).astype(int)[1:-1]
+        indices = np.linspace(0, len(truths) - 1, QUICK_POSITIONS + 2).astype(int)[1:-1]
     trial = Trial(lab, truths, dictionary, _noise(lab), (0.0, 0.1) if in_full else (0.1,))
-    tasks = np.array_split(places, -(-len(places) // PLACES_A_TASK))
+    tasks = np.array_split(indices, -(-len(indices) // POSITIONS_A_TASK))
     parts = run_tasks(trial.errors, tasks, options.jobs, options.scheduler, "Completing")
-    return {key: np.sum([part[key] for part in parts], 0) / len(places) for key in parts[0]}
+    return {key: np.sum([part[key] for part in parts], 0) / len(indices) for key in parts[0]}
 
 
 def oracle(options: Options) -> list[Plot]:
     """Every fourth place is left out of training, and completed from randomly chosen true bins."""
     if options.data is None:
-        raise InputError("rtf-oracle needs measured responses; give them with --data")
-    training = read_responses(options.data).at_rate(PAPER_RATE)
-    measure = partial(training.relative, reference=0, taps=PAPER_TAPS, delay=PAPER_DELAY)
+        raise InputError("rtf-oracle needs measured responses; give them with `data`")
+    training = read_responses(options.data).at_rate(paper.RATE)
+    measure = partial(training.relative, reference=0, taps=paper.TAPS, delay=paper.DELAY)
     truths = np.array([measure(training.checked(n, 0))[1:] for n in range(len(training))])
     if len(truths) < 4:
         raise InputError(f"{options.data} holds only {len(truths)} places; give at least 4")
     tests, seen = (
-        part.reshape(-1, PAPER_TAPS) for part in (truths[2::4], np.delete(truths, np.s_[2::4], 0))
+        part.reshape(-1, paper.TAPS) for part in (truths[2::4], np.delete(truths, np.s_[2::4], 0))
     )
     known, masks = _by_percent(
-        tests, np.random.default_rng(0).random((len(tests), PAPER_TAPS // 2 + 1))
+        tests, np.random.default_rng(0).random((len(tests), paper.TAPS // 2 + 1))
     )
     atoms = {
         "DICT": _dictionary(seen, options),
-        "TIME": np.eye(PAPER_TAPS),
-        "oversampled": fractional_delays(PAPER_TAPS),
+        "TIME": np.eye(paper.TAPS),
+        "oversampled": fractional_delays(paper.TAPS),
     }
     found = {name: sparsest(known, masks, dictionary, 0.0) for name, dictionary in atoms.items()}
     found["NearestNeighbour"] = nearest(known, masks, seen)
@@ -148,9 +155,11 @@ def oracle(options: Options) -> list[Plot]:
 
 
 def _dictionary(responses: np.ndarray, options: Options) -> np.ndarray:
-    size = min(ATOMS, max(len(responses) // 4, min(len(responses), PAPER_TAPS)))
+    size = usual_atoms(len(responses), paper.TAPS)
     iterations = 5 if options.quick else ITERATIONS
-    atoms = ksvd(responses.T, size, min(SPARSITY, size), iterations, start="identity").dictionary
+    atoms = ksvd(
+        responses.T, size, min(paper.SPARSITY, size), iterations, start="identity"
+    ).dictionary
     assert atoms is not None
     return atoms
 
@@ -158,12 +167,14 @@ def _dictionary(responses: np.ndarray, options: Options) -> np.ndarray:
 def _noise(lab: Laboratory) -> np.ndarray:
     responses = lab.responses(np.zeros(1, int))[0]
     both = np.array([responses, lab.interferer(responses.shape[1])])
-    noise = rivalled(voices()[:, : PIECES * PIECE], both, voices(), lab.twin.mics, PAPER_RATE)[1]
+    noise = talker_in_noise(
+        voices()[:, : PIECES * PIECE], both, voices(), lab.twin.mics, paper.RATE
+    )[1]
     return (noise / noise.std()).astype(np.float32)
 
 
 def _least_squares(samples: np.ndarray, taps: int) -> np.ndarray:
-    estimate = least_squares(Recording(samples, PAPER_RATE), CENTRAL_MIC, taps, PAPER_DELAY)
+    estimate = least_squares(Recording(samples, paper.RATE), CENTRAL_MIC, taps, paper.DELAY)
     return np.delete(estimate.relative_ir, CENTRAL_MIC, axis=0)
 
 
@@ -216,14 +227,14 @@ def _error_and_sinr(lab: Laboratory) -> Plot:
     clean, noisy = (_least_squares(samples, taps)[0] for samples in (talker, talker + noise))
     error = 20 * np.log10(np.abs(np.fft.rfft(noisy - clean)))
     sinr = 10 * np.log10(_power(talker, taps, 1) / _power(noise, taps, 1))[0, 0]
-    hertz = np.fft.rfftfreq(taps, 1 / PAPER_RATE)
+    frequencies = np.fft.rfftfreq(taps, 1 / paper.RATE)
     figure, (spectra, cloud) = new_figure(1, 2, (11, 3.8), width_ratios=(2, 1))
-    spectra.plot(hertz, np.transpose([error, sinr]), lw=0.8, label=("squared error", "SINR"))
+    spectra.plot(frequencies, np.transpose([error, sinr]), lw=0.8, label=("squared error", "SINR"))
     spectra.set(
         xlabel="frequency (Hz)", ylabel="dB", title=f"Least squares at 5 dB SINR ({lab.kind})"
     )
     spectra.legend(frameon=False, ncols=2)
     cloud.plot(sinr, error, ".", ms=3)
     cloud.set(xlabel="SINR (dB)", ylabel="squared error (dB)")
-    rows = np.column_stack([hertz, error, sinr]).round(2).tolist()
+    rows = np.column_stack([frequencies, error, sinr]).round(2).tolist()
     return Plot("figure-1", figure, ("hz", "error_db", "sinr_db"), rows)

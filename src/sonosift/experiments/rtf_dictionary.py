@@ -9,9 +9,11 @@ from sonosift.experiments.laboratory import Laboratory
 from sonosift.experiments.registry import Options, Plot
 from sonosift.report.figures import new_figure
 from sonosift.report.rtf_figures import draw_responses, sorted_atoms
+from sonosift.rtf import paper
+from sonosift.rtf.learning import fit_db
 from sonosift.solvers.dictionary_learning import ksvd
 
-SIZES, SPARSITY = (64, 128, 256, 512), 8
+SIZES = (64, 128, 256, 512)
 ITERATIONS, QUICK_ITERATIONS = 10_000, 5  # K-SVD stops earlier once it has converged
 QUICK_STRIDE = 13
 
@@ -32,16 +34,18 @@ def dictionaries(options: Options) -> list[Plot]:
     for lab, responses, row in zip(labs, sets, panels, strict=True):
         draw_responses(row[0], responses, f"array {lab.array}: response")
         for axes, size in zip(row[1:], SIZES, strict=True):
-            atoms, fit_db, iterations = next(learned)
+            atoms, fit, iterations = next(learned)
             draw_responses(axes, sorted_atoms(atoms), "atom")
-            axes.set_title(f"{size} atoms, fit {fit_db:.1f} dB", fontsize=10)
-            rows.append((lab.array, size, iterations, round(fit_db, 2)))
+            axes.set_title(f"{size} atoms, fit {fit:.1f} dB", fontsize=10)
+            rows.append((lab.array, size, iterations, round(fit, 2)))
     figure.suptitle(f"Relative responses and learned atoms, T60 0.1 s ({labs[0].kind})")
     return [Plot("figure-2", figure, ("array", "atoms", "iterations", "fit_db"), rows)]
 
 
 def _learn(iterations: int, task: tuple[np.ndarray, int]) -> tuple[np.ndarray, float, int]:
     responses, size = task
-    result = ksvd(responses.T, min(size, len(responses)), SPARSITY, iterations, start="identity")
+    result = ksvd(
+        responses.T, min(size, len(responses)), paper.SPARSITY, iterations, start="identity"
+    )
     assert result.dictionary is not None
-    return result.dictionary, float(10 * np.log10(max(result.cost, 1e-15))), result.iterations
+    return result.dictionary, fit_db(result.cost), result.iterations

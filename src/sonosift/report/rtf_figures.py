@@ -30,7 +30,7 @@ def plot_rtf(estimate: Rtf) -> Figure:
 
 
 def plot_atoms(relative_ir: np.ndarray, reference: int, dictionary: np.ndarray) -> Figure:
-    """The training responses `(places, mics, taps)` beside the atoms `(taps, atoms)`."""
+    """The training responses `(positions, mics, taps)` beside the atoms `(taps, atoms)`."""
     figure, (left, right) = new_figure(1, 2, grid=False)
     responses = np.delete(relative_ir, reference, axis=1).swapaxes(0, 1)
     draw_responses(left, responses.reshape(-1, relative_ir.shape[2]), "training response")

@@ -8,11 +8,10 @@ from numpy.typing import ArrayLike
 from sonosift.dsp.recording import Recording
 from sonosift.dsp.relative import Rtf
 from sonosift.errors import InputError, require_choice, warn
-from sonosift.rtf import classical
+from sonosift.rtf import classical, paper, survey
 from sonosift.rtf.blind import blind_estimate, pause_sinr
-from sonosift.rtf.completion import COMPLETIONS, DELTA, GUESSES, complete
+from sonosift.rtf.completion import COMPLETIONS, GUESSES, check_choice, complete, needs_model
 from sonosift.rtf.inputs import Noise, check_sound, chosen_reference, noise_recording
-from sonosift.rtf.listening import excerpt, pauses
 from sonosift.rtf.model import Model
 from sonosift.rtf.window import choose_window
 
@@ -41,57 +40,99 @@ def estimate(
     percent: float | None = None,
     threshold: float | None = None,
     mask: ArrayLike | None = None,
-    delta: float = DELTA,
+    delta: float = paper.DELTA,
 ) -> Rtf:
     """The talker's relative responses: `x_m = g_m * x_reference` for the talker's sound.
 
-    `method` is one of `METHODS`. The default is "prior" with a `model`, and otherwise
-    "covariance-whitening". `noise` is a recording of the noise alone, or its `(start, end)` seconds
-    in `recording`; without it, pauses are found. A model fixes `reference` (from 0), `taps` and
-    `delay`. The other options are those of `complete`, which here starts from least squares and,
-    without `sinr` or `mask`, judges the bins blindly.
+    Parameters
+    ----------
+    recording : Recording
+        Two or more channels.
+    model : Model, optional
+        From `learn`. It fixes `reference`, `taps` and `delay`.
+    method : str, optional
+        "prior" (the default with a model), "covariance-whitening" (the default without),
+        "covariance-subtraction", "least-squares", "frequency-least-squares", "nonstationarity",
+        or a method of `complete`, which here starts from least squares.
+    noise : Recording or (float, float), optional
+        The noise alone, or its start and end in seconds within `recording`. By default, the pauses.
+    reference : int, optional
+        The reference channel, from 0; by default the first.
+    taps, delay : int, optional
+        The responses' length in samples, and how many of them come early. By default 4 ms and
+        0.6 ms, or more if the array is wide.
+    sinr, percent, threshold, mask, delta
+        As for `complete`. Without `sinr` or `mask`, the bins are judged blindly.
+
+    Returns
+    -------
+    Rtf
+        With `relative_ir` `(mics, taps)`; "prior" also gives `uncertainty` and `position`.
+
+    References
+    ----------
+    Shalvi and Weinstein, "System identification using nonstationary signals", 1996.
+    Markovich-Golan and Gannot, "Performance analysis of the covariance subtraction method for
+    relative transfer function estimation and comparison to the covariance whitening method", 2015.
     """
     method = method or ("covariance-whitening" if model is None else "prior")
     require_choice("method", method, METHODS)
-    reference = chosen_reference(recording, model, reference)
-    doubts = [*recording.metadata.warnings, *check_sound(recording, reference)]
-    background = noise_recording(recording, noise)
-    choosing = {"sinr": sinr, "percent": percent, "threshold": threshold, "mask": mask}
-    if method not in COMPLETIONS and any(value is not None for value in choosing.values()):
+    check_choice(percent, threshold, delta)
+    if method not in COMPLETIONS and any(x is not None for x in (sinr, percent, threshold, mask)):
         raise InputError(
             f"the method {method} uses all bins; choose dict, time or another completion"
         )
-    if model is None:
-        taps, delay = choose_window([recording], reference, taps, delay)
-    elif taps in (None, model.taps) and delay in (None, model.delay):
-        taps, delay = model.taps, model.delay
-    else:
-        raise InputError(
-            f"the model has {model.taps} taps and a delay of {model.delay}; leave both out"
-        )
-
-    def noise_or_pauses() -> Recording:
-        return background or pauses(excerpt(recording), recording.rate)
+    reference = chosen_reference(recording, model, reference)
+    warnings = (*recording.metadata.warnings, *check_sound(recording, reference))
+    noise = noise_recording(recording, noise)
+    taps, delay = _window(recording, model, reference, taps, delay)
 
     if method == "prior":
         if model is None:
-            raise InputError("the method prior needs a model; learn one with `sonosift rtf learn`")
-        result = blind_estimate(recording, model, background).rtf
-        doubts = list(result.warnings)
+            raise needs_model(method)
+        result = blind_estimate(recording, model, noise).rtf
+        warnings = result.warnings
     elif method in PLAIN:
         result = PLAIN[method](recording, reference, taps, delay)
     elif method in WITH_NOISE:
-        result = WITH_NOISE[method](recording, reference, taps, delay, noise_or_pauses())
+        result = WITH_NOISE[method](recording, reference, taps, delay, noise or _pauses(recording))
     else:
         if sinr is None and mask is None and method not in GUESSES:
-            choosing["sinr"] = (
-                pause_sinr(recording, noise_or_pauses(), reference, taps)
-                if model is None
-                else blind_estimate(recording, model, background).sinr
-            )
-        start = classical.least_squares(recording, reference, taps, delay)
-        result = complete(start, model, method, delta=delta, **choosing)  # type: ignore[arg-type]
-    warn(doubts)
-    return replace(
-        result, warnings=tuple(doubts), relative_ir=np.asarray(result.relative_ir, float)
-    )
+            sinr = _blind_sinr(recording, model, noise, reference, taps)
+        result = complete(
+            classical.least_squares(recording, reference, taps, delay),
+            model,
+            method,
+            sinr=sinr,
+            percent=percent,
+            threshold=threshold,
+            mask=mask,
+            delta=delta,
+        )
+    warn(warnings)
+    return replace(result, warnings=warnings, relative_ir=np.asarray(result.relative_ir, float))
+
+
+def _window(
+    recording: Recording, model: Model | None, reference: int, taps: int | None, delay: int | None
+) -> tuple[int, int]:
+    if model is None:
+        return choose_window([recording], recording.rate, reference, taps, delay)
+    if taps not in (None, model.taps) or delay not in (None, model.delay):
+        raise InputError(
+            f"the model has {model.taps} taps and a delay of {model.delay}; leave out `taps` and "
+            "`delay`"
+        )
+    return model.taps, model.delay
+
+
+def _pauses(recording: Recording) -> Recording:
+    return survey.pauses(survey.excerpt(recording), recording.rate)
+
+
+def _blind_sinr(
+    recording: Recording, model: Model | None, noise: Recording | None, reference: int, taps: int
+) -> np.ndarray:
+    if model is None:
+        return pause_sinr(recording, noise or _pauses(recording), reference, taps)
+    return blind_estimate(recording, model, noise).sinr

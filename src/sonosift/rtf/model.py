@@ -12,11 +12,21 @@ from sonosift.rtf.prior import Prior
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """The training places (`prior`), and a `dictionary` `(taps, atoms)` of their responses.
+    """What `learn` gives, and `save_model` stores.
 
-    `fit_db` is the energy that `sparsity` atoms leave of the responses that the dictionary was
-    learned from, and `held_out_fit_db` the same for places that it has not seen. `mic_positions`
-    are `(mics, 3)` in metres, where known.
+    Attributes
+    ----------
+    prior : Prior
+        The training positions, which the default estimator and enhancement use.
+    dictionary : ndarray, (taps, atoms)
+        Of their relative responses, for the method "dict".
+    sparsity : int
+    fit_db, held_out_fit_db : float
+        The energy that `sparsity` atoms leave of the responses that the dictionary was learned
+        from, and of those of positions that it has not seen.
+    mic_positions : ndarray, (mics, 3), or None
+        Metres.
+    warnings : tuple of str
     """
 
     prior: Prior
@@ -49,12 +59,12 @@ class Model:
 
     @property
     def relative_ir(self) -> np.ndarray:
-        """The training places' relative responses `(positions, mics, taps)`."""
+        """The training positions' relative responses `(positions, mics, taps)`."""
         return self.prior.relative_ir
 
     @property
     def positions(self) -> np.ndarray | None:
-        """The training places `(positions, 3)` in metres, where known."""
+        """The training positions `(positions, 3)` in metres, where known."""
         return self.prior.positions
 
     @property
@@ -81,5 +91,5 @@ class Model:
         if recording.rate != self.rate:
             raise InputError(
                 f"the recording's sampling rate is {recording.rate:g} Hz but the model's is "
-                f"{self.rate:g} Hz; learn the model again with --resample {recording.rate:g}"
+                f"{self.rate:g} Hz; learn the model again with `resample` {recording.rate:g}"
             )

@@ -1,4 +1,4 @@
-"""The measurements that a model is learned from, read one place at a time."""
+"""The measurements that a model is learned from, read one position at a time."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -9,20 +9,21 @@ from numpy.typing import ArrayLike
 
 from sonosift.acoustics.region import Directions, Region
 from sonosift.dsp.recording import BLOCK_VALUES, Recording
-from sonosift.dsp.resampling import resampled
+from sonosift.dsp.resampling import CONTEXT, resampled
 from sonosift.errors import InputError
+from sonosift.rtf import early_transfer
 from sonosift.rtf.conversions import played_responses, relative_responses
+from sonosift.solvers.columns import as_array, require_number
 
-RATE_RANGE = (1000, 768_000)  # hertz; a rate outside it was meant in other units
-RINGING_SECONDS = 0.004  # room for the converter's filter on both sides of a response
+RESAMPLED_RATES = (1000, 768_000)  # hertz; a rate outside these was meant in other units
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """`read(index)` gives what the microphones measured for one of the places called `names`.
+    """`read(index)` gives what the microphones measured at one of the positions called `names`.
 
     That is an impulse response or, if `played`, a clean recording of noise or speech. `positions`
-    `(places, 3)` and `mic_positions` `(mics, 3)` are in metres. `reference` is the microphone
+    `(positions, 3)` and `mic_positions` `(mics, 3)` are in metres. `reference` is the microphone
     that the source of the data suggests, and `paths` are the files behind it.
     """
 
@@ -43,10 +44,7 @@ class TrainingSet:
     @classmethod
     def from_responses(cls, responses: ArrayLike, rate: float) -> Self:
         """From impulse responses `(positions, mics, samples)` at `rate` hertz."""
-        try:
-            array = np.asarray(responses)
-        except ValueError as error:
-            raise InputError("the responses differ in shape; pad them to one length") from error
+        array = as_array("the responses", responses)
         if array.ndim != 3 or array.dtype.kind not in "fiu" or not array.size:
             raise InputError(
                 "impulse responses must be real numbers shaped (positions, mics, samples), "
@@ -75,7 +73,7 @@ class TrainingSet:
         )
 
     def within(self, area: Region | Directions) -> Self:
-        """Only the places in `area`."""
+        """Only the positions in `area`."""
         if self.positions is None or len(self.positions) != len(self):
             raise InputError("choosing an area needs one position for each response")
         kept = np.flatnonzero(area.contains(area.coordinates(self.positions), 1e-6)).tolist()
@@ -84,11 +82,11 @@ class TrainingSet:
 
     def at_rate(self, rate: float) -> Self:
         """The same measurements, resampled to `rate` hertz."""
-        if not RATE_RANGE[0] <= rate <= RATE_RANGE[1]:
-            raise InputError(f"cannot resample to {rate:g} Hz; give the rate in hertz, as 16000")
+        require_number("resample", rate, *RESAMPLED_RATES, unit="Hz")
         if rate == self.rate:
             return self
-        margin = round(RINGING_SECONDS * self.rate)
+        # Room on both sides of a response for the main part of the converter's ringing.
+        margin = round(CONTEXT / 4 * max(self.rate / rate, 1))
 
         def read(index: int) -> Recording:
             source = self.read(index)
@@ -99,7 +97,7 @@ class TrainingSet:
         return replace(self, read=read, rate=int(rate) if rate == int(rate) else rate)
 
     def checked(self, index: int, reference: int) -> Recording:
-        """Place `index`, refused unless it is finite and its `reference` channel has sound."""
+        """Position `index`, refused unless it is finite and its `reference` channel has sound."""
         recording = self.read(index)
         if not self.played or recording.channels * recording.length <= 2 * BLOCK_VALUES:
             recording = Recording(recording.samples, recording.rate)  # decode it only once
@@ -109,7 +107,7 @@ class TrainingSet:
         if not peaks[reference]:
             raise InputError(
                 f"the reference, channel {reference + 1}, is silent in {self.names[index]}; "
-                "choose another reference, or leave that measurement out"
+                "choose another `reference`, or leave that measurement out"
             )
         return recording
 
@@ -118,3 +116,9 @@ class TrainingSet:
         if self.played:
             return played_responses(recording, reference, taps, delay)
         return relative_responses(recording.samples, self.rate, reference, taps, delay)
+
+    def early_codes(self, recording: Recording) -> np.ndarray:
+        """The coded early transfer functions of one of this set's measurements."""
+        if self.played:
+            return early_transfer.from_played(recording)
+        return early_transfer.from_responses(recording)

@@ -3,7 +3,7 @@ from .arrays import PAPER_TALKERS as PAPER_TALKERS
 from .arrays import line_array as line_array
 from .arrays import spiral_array as spiral_array
 from .babble import diffuse_babble as diffuse_babble
-from .babble import rivalled as rivalled
+from .babble import talker_in_noise as talker_in_noise
 from .moving import moving_image as moving_image
 from .points import free_field as free_field
 from .points import source_images as source_images

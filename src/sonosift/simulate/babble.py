@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sonosift.acoustics.geometry import as_positions, distances
+from sonosift.acoustics.propagation import SPEED_OF_SOUND
 from sonosift.simulate.rooms import play_through
 
 TALKERS = 8  # in each independent babble: enough to fill one another's pauses
@@ -17,30 +18,55 @@ def diffuse_babble(
     length: int,
     rate: float,
     seed: int = 0,
-    speed_of_sound: float = 343.0,
+    speed_of_sound: float = SPEED_OF_SOUND,
 ) -> np.ndarray:
-    """Babble `(mics, length)` of unit power, with a diffuse field's coherence `sin(kd) / kd`.
+    """Babble with a diffuse field's coherence `sin(kd) / kd`.
 
-    Independent babbles, made of `voices` looped from random starts, are mixed at each frequency
-    by the square root of that coherence matrix.
+    Independent babbles are mixed at each frequency by the square root of that coherence matrix.
+
+    Parameters
+    ----------
+    voices : sequence of ndarray, (samples,)
+        They are looped from random starts.
+    mics : array_like, (mics, 3)
+        Metres.
+    length : int
+        Samples.
+    rate : float
+        Hertz.
+    seed : int
+    speed_of_sound : float
+        Metres a second.
+
+    Returns
+    -------
+    ndarray, (mics, length)
+        Of unit power.
+
+    References
+    ----------
+    Habets, Cohen and Gannot, "Generating nonstationary multisensor signals under a spatial
+    coherence constraint", 2008.
     """
-    places = as_positions(mics)
+    positions = as_positions(mics)
     rng = np.random.default_rng(seed)
-    babbles = np.zeros((len(places), length))
+    babbles = np.zeros((len(positions), length))
     for babble in babbles:
-        for turn in range(TALKERS):
-            voice = voices[turn % len(voices)]
+        for talker in range(TALKERS):
+            voice = voices[talker % len(voices)]
             start = rng.integers(len(voice))
             babble += np.take(voice, np.arange(start, start + length), mode="wrap") / voice.std()
     spectra = np.fft.rfft(babbles).T
     half_cycles = 2 * np.fft.rfftfreq(length, 1 / rate) / speed_of_sound
-    powers, shapes = np.linalg.eigh(np.sinc(half_cycles[:, None, None] * distances(places, places)))
-    root = shapes * np.sqrt(powers.clip(0))[:, None] @ shapes.swapaxes(1, 2)
+    powers, vectors = np.linalg.eigh(
+        np.sinc(half_cycles[:, None, None] * distances(positions, positions))
+    )
+    root = vectors * np.sqrt(powers.clip(0))[:, None] @ vectors.swapaxes(1, 2)
     mixed = np.fft.irfft(np.einsum("kij,kj->ik", root, spectra), length)
     return mixed / mixed.std()
 
 
-def rivalled(
+def talker_in_noise(
     signals: np.ndarray,
     responses: np.ndarray,
     crowd: Sequence[np.ndarray] | np.ndarray,
@@ -48,10 +74,22 @@ def rivalled(
     rate: float,
     seed: int = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A talker's image `(mics, samples)`, and noise as loud: half a rival, half the `crowd`.
+    """A talker's image, and noise as loud: half an interfering talker, half diffuse babble.
 
-    `signals` `(2, samples)` and `responses` `(2, mics, taps)` are the talker's, then the rival's.
+    Parameters
+    ----------
+    signals : ndarray, (2, samples)
+    responses : ndarray, (2, mics, taps)
+        The talker's, then the interferer's.
+    crowd, mics, rate, seed
+        For `diffuse_babble`.
+
+    Returns
+    -------
+    talker, noise : ndarray, (mics, samples)
     """
-    talker, rival = play_through(signals, responses)
-    noise = rival / rival.std() + diffuse_babble(crowd, mics, rival.shape[1], rate, seed)
+    talker, interferer = play_through(signals, responses)
+    noise = interferer / interferer.std() + diffuse_babble(
+        crowd, mics, interferer.shape[1], rate, seed
+    )
     return talker, noise * (talker.std() / noise.std())

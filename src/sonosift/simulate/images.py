@@ -1,7 +1,7 @@
-"""Shoebox impulse responses for thousands of places at once.
+"""Shoebox impulse responses for thousands of positions at once.
 
 By reciprocity a microphone can stand in for the source, so each microphone has one lattice of
-images, and every place is rendered from it. The tests compare the result with pyroomacoustics.
+images, and every position is rendered from it. The tests compare the result with pyroomacoustics.
 """
 
 import numpy as np
@@ -14,18 +14,20 @@ OVERSAMPLING = 8  # linear interpolation at this rate errs by under -50 dB
 LEAD = 40  # samples by which every arrival is late: half the interpolating sinc
 HIGH_PASS_HZ = 50.0  # as a loudspeaker does; images alone pile up a large static pressure
 DECAY_FIT_DB = (-5.0, -35.0)  # the span of T30
-PLACES_AT_ONCE = 16  # their oversampled responses stay in the processor's cache
+POSITIONS_AT_ONCE = 16  # their oversampled responses stay in the processor's cache
 
 
 def image_lattice(
-    size: np.ndarray, place: np.ndarray, reach: float
+    size: np.ndarray, position: np.ndarray, reach: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The images `(3, n)` of `place` within `reach` metres of it, and their reflection counts."""
+    """The images `(3, n)` of `position` within `reach` metres, and their reflection counts."""
     spans = (np.arange(-n, n + 1) for n in (reach // size + 1).astype(int))
     cells = np.array(np.meshgrid(*spans)).reshape(3, -1)  # mirrored copies of the room
-    images = cells * size[:, None] + np.where(cells % 2, (size - place)[:, None], place[:, None])
+    images = cells * size[:, None] + np.where(
+        cells % 2, (size - position)[:, None], position[:, None]
+    )
     counts = np.abs(cells).sum(axis=0)
-    near = np.linalg.norm(images - place[:, None], axis=0) <= reach
+    near = np.linalg.norm(images - position[:, None], axis=0) <= reach
     return np.ascontiguousarray(images[:, near], np.float32), counts[near]
 
 
@@ -49,20 +51,20 @@ def reflection_for(t60: float, delays: np.ndarray, counts: np.ndarray) -> float:
 def render(
     images: np.ndarray,
     gains: np.ndarray,
-    places: np.ndarray,
+    positions: np.ndarray,
     rate: float,
     length: int,
     speed_of_sound: float,
 ) -> np.ndarray:
-    """`h(t) = Σ_i gain_i δ(t - r_i / c) / r_i` at each of `places`, `(places, length)`.
+    """`h(t) = Σ_i gain_i δ(t - r_i / c) / r_i` at each of `positions`, `(positions, length)`.
 
     `images` is `(3, n)`. The result is band-limited, high-passed, and `LEAD` samples late.
     """
     size = scipy.fft.next_fast_len(length + int(4 * rate / HIGH_PASS_HZ), real=True)
     shaping = _shaping(size, rate).astype(np.complex64)
     slots_a_metre = np.float32(OVERSAMPLING * rate / speed_of_sound)
-    points, weights = places.astype(np.float32), gains.astype(np.float32)
-    responses = np.empty((len(places), length), np.float32)
+    points, weights = positions.astype(np.float32), gains.astype(np.float32)
+    responses = np.empty((len(positions), length), np.float32)
 
     def work(part: slice) -> None:
         fine = np.zeros((part.stop - part.start, OVERSAMPLING * size), np.float32)
@@ -70,7 +72,7 @@ def render(
         spectra = scipy.fft.rfft(fine)[:, : size + 1] * shaping
         responses[part] = scipy.fft.irfft(spectra)[:, : 2 * length : 2]
 
-    map_slices(work, len(places), PLACES_AT_ONCE)
+    map_slices(work, len(positions), POSITIONS_AT_ONCE)
     return responses
 
 
@@ -88,7 +90,7 @@ def _shaping(size: int, rate: float) -> np.ndarray:
 def _deposit(
     images: np.ndarray,
     gains: np.ndarray,
-    places: np.ndarray,
+    positions: np.ndarray,
     slots_a_metre: np.float32,
     limit: int,
     fine: np.ndarray,
@@ -98,8 +100,8 @@ def _deposit(
     slots = np.empty(count, np.uint32)
     early, late = np.empty(count, np.float32), np.empty(count, np.float32)
     xs, ys, zs = images[0], images[1], images[2]
-    for p in range(len(places)):
-        x, y, z = places[p, 0], places[p, 1], places[p, 2]
+    for p in range(len(positions)):
+        x, y, z = positions[p, 0], positions[p, 1], positions[p, 2]
         for i in range(count):  # apart from the scatter below, so that it vectorises
             distance = np.sqrt((xs[i] - x) ** 2 + (ys[i] - y) ** 2 + (zs[i] - z) ** 2)
             arrival = min(distance * slots_a_metre, np.float32(limit))

@@ -19,15 +19,30 @@ def moving_image(
     rate: float,
     speed_of_sound: float = SPEED_OF_SOUND,
 ) -> np.ndarray:
-    """`s(τ) / r(τ)` at each microphone, `(mics, samples)`, heard at `τ + r(τ)/c`.
+    """A moving source in free field: `s(τ) / r(τ)`, which arrives at `τ + r(τ)/c`.
 
-    `path` maps times `(n,)` in seconds to positions `(n, 3)`, and is far slower than sound.
+    Parameters
+    ----------
+    signal : array_like, (samples,)
+        The pressure at 1 m.
+    path : callable
+        From times `(n,)` in seconds to positions `(n, 3)` in metres; far slower than sound.
+    mics : array_like, (mics, 3)
+        Metres.
+    rate : float
+        Hertz.
+    speed_of_sound : float
+        Metres a second.
+
+    Returns
+    -------
+    ndarray, (mics, samples)
     """
     audio = np.asarray(signal, float)
     fine, times = soxr.resample(audio, 1, OVERSAMPLING), np.arange(len(audio)) / rate
-    places, images = path(times), []
+    positions, images = path(times), []
     for mic in as_positions(mics):
-        reach = np.linalg.norm(places - mic, axis=1).clip(NEAREST)
+        reach = np.linalg.norm(positions - mic, axis=1).clip(NEAREST)
         emitted = np.interp(times, times + reach / speed_of_sound, times, left=-1)
         values = np.interp(emitted * rate * OVERSAMPLING, np.arange(len(fine)), fine, left=0)
         images.append(values / np.interp(emitted, times, reach))

@@ -19,20 +19,36 @@ def source_images(
     rate: float,
     propagation: Propagation | None = None,
 ) -> np.ndarray:
-    """Each source at each microphone, `(sources, mics, samples)`: `p(t) = s(t - r/c) / r`.
+    """Each source at each microphone: `p(t) = s(t - r/c) / r`.
 
-    `signals` `(sources, samples)` are pressures at 1 m, and positions are in metres. The delay is
-    band-limited interpolation over the whole signal. `propagation` adds flow or image sources.
+    The delay is band-limited interpolation over the whole signal.
+
+    Parameters
+    ----------
+    signals : array_like, (sources, samples)
+        Pressures at 1 m, in pascals.
+    positions : array_like, (sources, 3)
+    mics : array_like, (mics, 3)
+        Metres.
+    rate : float
+        Hertz.
+    propagation : Propagation, optional
+        Another speed of sound, flow or image sources.
+
+    Returns
+    -------
+    ndarray, (sources, mics, samples)
+        Pascals.
     """
     audio = np.atleast_2d(np.asarray(signals, float))
-    places, receivers = as_positions(positions, "source positions"), as_positions(mics)
-    if len(audio) != len(places):
-        raise InputError(f"there are {len(audio)} signals for {len(places)} source positions")
-    amplitudes, delays = (propagation or Propagation()).paths(places, receivers)
+    sources, receivers = as_positions(positions, "source positions"), as_positions(mics)
+    if len(audio) != len(sources):
+        raise InputError(f"there are {len(audio)} signals for {len(sources)} source positions")
+    amplitudes, delays = (propagation or Propagation()).paths(sources, receivers)
     length = audio.shape[1]
     size = scipy.fft.next_fast_len(length + int(np.abs(delays).max() * rate) + RING_OUT, real=True)
     frequencies = np.fft.rfftfreq(size, 1 / rate)
-    images = np.empty((len(places), len(receivers), length))
+    images = np.empty((len(sources), len(receivers), length))
     for k, spectrum in enumerate(scipy.fft.rfft(audio, size)):
         transfer = sum_paths(amplitudes[k, None], delays[k, None], frequencies)[:, 0]
         images[k] = scipy.fft.irfft(transfer.T * spectrum, size)[:, :length]
@@ -40,7 +56,19 @@ def source_images(
 
 
 def with_noise(samples: np.ndarray, snr_db: float, seed: int = 0) -> np.ndarray:
-    """`samples` plus white Gaussian noise, `snr_db` below their mean power over all channels."""
+    """Add white Gaussian noise.
+
+    Parameters
+    ----------
+    samples : ndarray, (channels, samples)
+    snr_db : float
+        Against the mean power over all channels.
+    seed : int
+
+    Returns
+    -------
+    ndarray, (channels, samples)
+    """
     deviation = np.sqrt(np.mean(samples**2)) * 10 ** (-snr_db / 20)
     return samples + deviation * np.random.default_rng(seed).standard_normal(samples.shape)
 
@@ -54,6 +82,20 @@ def free_field(
     seed: int = 0,
     propagation: Propagation | None = None,
 ) -> Recording:
-    """The sum of `source_images`, with white sensor noise `snr_db` below it."""
+    """A recording of point sources, with white sensor noise.
+
+    Parameters
+    ----------
+    signals, positions, mics, rate, propagation
+        As for `source_images`.
+    snr_db : float
+        The mixture's mean power over the noise's.
+    seed : int
+
+    Returns
+    -------
+    Recording
+        In pascals.
+    """
     mixture = source_images(signals, positions, mics, rate, propagation).sum(axis=0)
     return Recording(with_noise(mixture, snr_db, seed), rate)

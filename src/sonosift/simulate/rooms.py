@@ -20,15 +20,38 @@ def room_responses(
     speed_of_sound: float = SPEED_OF_SOUND,
     formula: str = "sabine",
 ) -> np.ndarray:
-    """Impulse responses `(positions, mics, samples)` in a box of `size` metres from `corner`.
+    """Impulse responses in a box. The direct sound is `1/r`, `r/c` seconds late.
 
-    The direct sound is that of `source_images`: `1/r`, `r/c` seconds late. Responses last `t60`
-    seconds beyond the longest direct path. All walls absorb the share of energy that Sabine's
-    formula gives, `a = 24 ln(10) V / (c S t60)`, or with `formula="eyring"`, `1 - exp(-a)`.
+    Parameters
+    ----------
+    size : array_like, (3,)
+        Metres.
+    t60 : float
+        Seconds. Responses last this long beyond the longest direct path.
+    positions : array_like, (positions, 3)
+    mics : array_like, (mics, 3)
+        Metres.
+    rate : int
+        Hertz.
+    corner : array_like, (3,)
+        The box's lowest corner, in metres.
+    speed_of_sound : float
+        Metres a second.
+    formula : str
+        All walls absorb the share `a = 24 ln(10) V / (c S t60)` of the energy ("sabine"), or
+        `1 - exp(-a)` ("eyring").
+
+    Returns
+    -------
+    ndarray, (positions, mics, samples)
+
+    References
+    ----------
+    Allen and Berkley, "Image method for efficiently simulating small-room acoustics", 1979.
     """
     pra = import_extra("pyroomacoustics", "rooms")
-    places, receivers = as_positions(positions, "source positions"), as_positions(mics)
-    if not Room.shoebox(size, 1, corner=corner).contains(np.vstack([places, receivers])).all():
+    sources, receivers = as_positions(positions, "source positions"), as_positions(mics)
+    if not Room.shoebox(size, 1, corner=corner).contains(np.vstack([sources, receivers])).all():
         raise InputError("a source or microphone is outside the room; check its size and corner")
     sides, origin = np.asarray(size, float), np.asarray(corner, float)
     walls = pra.Material(_absorption(sides, t60, speed_of_sound, formula))
@@ -36,11 +59,11 @@ def room_responses(
     order = int(np.ceil(speed_of_sound * t60 * np.linalg.norm(1 / np.sort(sides)[:2])))
     latency = pra.constants.get("frac_delay_length") // 2
     length = int(rate * (t60 + np.linalg.norm(sides) / speed_of_sound))
-    responses = np.zeros((len(places), len(receivers), length))
-    for place, rows in zip(places, responses, strict=True):  # one at a time: images are large
+    responses = np.zeros((len(sources), len(receivers), length))
+    for source, rows in zip(sources, responses, strict=True):  # one at a time: images are large
         room = pra.ShoeBox(sides, rate, materials=walls, max_order=order)
         room.set_sound_speed(speed_of_sound)
-        room.add_source(place - origin)
+        room.add_source(source - origin)
         room.add_microphone_array((receivers - origin).T)
         room.compute_rir()
         for row, (response,) in zip(rows, room.rir, strict=True):
@@ -50,10 +73,17 @@ def room_responses(
 
 
 def play_through(signals: ArrayLike, responses: ArrayLike) -> np.ndarray:
-    """Each source at each microphone, `(sources, mics, samples)`; sum axis 0 for the mixture.
+    """Convolve each signal with its impulse responses.
 
-    `signals` `(sources, samples)` are convolved with `responses` `(sources, mics, taps)` and cut
-    to their own length.
+    Parameters
+    ----------
+    signals : array_like, (sources, samples)
+    responses : array_like, (sources, mics, taps)
+
+    Returns
+    -------
+    ndarray, (sources, mics, samples)
+        Cut to the signals' length. Sum axis 0 for the mixture.
     """
     audio, filters = np.atleast_2d(np.asarray(signals, float)), np.asarray(responses, float)
     if filters.ndim != 3 or len(filters) != len(audio):

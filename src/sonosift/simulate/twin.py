@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sonosift.acoustics.geometry import as_positions
+from sonosift.acoustics.propagation import SPEED_OF_SOUND
 from sonosift.errors import InputError
 from sonosift.progress import steps
 from sonosift.simulate.images import image_lattice, reflection_for, render
@@ -18,8 +19,7 @@ GRID_CENTRE = np.array([2.83, 1.62, 1.15])  # off the room's axes, where echoes 
 MIC_OFFSETS = np.array([-0.13, -0.05, 0.0, 0.05, 0.13])
 ARRAYS = (1, 2, 3)  # metres from the grid's centre
 CENTRAL_MIC = 2
-INTERFERER = np.array([5.0, 3.6, 1.3])  # 1 m from a wall, like MIRaGe's places outside the grid
-SPEED_OF_SOUND = 343.0
+INTERFERER = np.array([5.0, 3.6, 1.3])  # 1 m from a wall, like MIRaGe's positions outside the grid
 LONGEST_SECONDS = 0.512  # the paper's 8,192 taps
 T60_RANGE = (0.05, 1.0)  # beyond it, responses of that length would be cut too early
 
@@ -28,9 +28,22 @@ T60_RANGE = (0.05, 1.0)  # beyond it, responses of that length would be cut too 
 class Twin:
     """A 6 × 6 × 2.4 m room, a talker's area of 46 × 36 × 32 cm, and a line of five microphones.
 
-    `t60` is in seconds (MIRaGe has 0.1, 0.3 and 0.6), and `array` is the line's distance from the
-    area in metres: 1, 2 or 3. The walls absorb alike at all frequencies, and the loudspeaker and
-    microphones have no directivity.
+    The walls absorb alike at all frequencies, and the loudspeaker and microphones have no
+    directivity.
+
+    Parameters
+    ----------
+    t60 : float
+        Seconds; MIRaGe has 0.1, 0.3 and 0.6.
+    array : int
+        The line's distance from the area in metres: 1, 2 or 3.
+    rate : float
+        Hertz.
+
+    References
+    ----------
+    Čmejla, Kounovský, Gannot, Koldovský and Tandeitnik, "MIRaGe: multichannel database of room
+    impulse responses measured on high-resolution cube-shaped grid", 2020.
     """
 
     t60: float = 0.3
@@ -51,13 +64,13 @@ class Twin:
 
     @property
     def grid(self) -> np.ndarray:
-        """The talker's places `(4104, 3)`; z varies fastest, then y."""
+        """The talker's positions `(4104, 3)`; z varies fastest, then y."""
         index = np.indices(GRID_SHAPE).reshape(3, -1).T
         return GRID_CENTRE + (index - index.mean(axis=0)) * GRID_STEP
 
     @property
     def interferer(self) -> np.ndarray:
-        """A second talker's place `(3,)`, outside the area."""
+        """A second talker's position `(3,)`, outside the area."""
         return INTERFERER.copy()
 
     @property
@@ -72,14 +85,22 @@ class Twin:
         metres = np.linalg.norm(images.T - (GRID_CENTRE + np.array([0, 2, 0])), axis=1)
         return reflection_for(self.t60, metres / SPEED_OF_SOUND, counts)
 
-    def responses(self, places: ArrayLike | None = None) -> np.ndarray:
-        """Impulse responses `(places, 5, samples)` from `places` `(n, 3)`, by default the grid.
+    def responses(self, positions: ArrayLike | None = None) -> np.ndarray:
+        """Impulse responses to the five microphones.
 
-        The direct sound has amplitude `1 / r`, and everything is 40 samples late.
+        Parameters
+        ----------
+        positions : array_like, (positions, 3), optional
+            Metres; by default the `grid`.
+
+        Returns
+        -------
+        ndarray, (positions, 5, samples)
+            The direct sound has amplitude `1 / r`, and everything is 40 samples late.
         """
-        points = self.grid if places is None else as_positions(places, "places")
+        points = self.grid if positions is None else as_positions(positions, "positions")
         if np.any((points <= 0) | (points >= ROOM_SIZE)):
-            raise InputError("a place lies outside the room, which spans 6 × 6 × 2.4 m from 0")
+            raise InputError("a position lies outside the room, which spans 6 × 6 × 2.4 m from 0")
         responses = np.empty((len(points), len(MIC_OFFSETS), self.length), np.float32)
         for mic, (images, gains) in enumerate(steps(self._lattices, "Simulating the room")):
             responses[:, mic] = render(

@@ -1,13 +1,11 @@
 """Least ℓ1 norm under ℓ∞ constraints: equation 8 of Koldovský and Gannot, for many targets."""
 
-from numbers import Real
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sonosift.errors import InputError, warn
 from sonosift.parallel import map_slices
-from sonosift.solvers.columns import as_matrix, require_room, require_same_rows
+from sonosift.solvers.columns import as_matrix, require_number, require_room, require_same_rows
 from sonosift.solvers.result import Solution
 from sonosift.solvers.simplex import (
     INFEASIBLE,
@@ -29,17 +27,30 @@ def l1_linf(
 ) -> Solution:
     """Minimise `‖x‖₁` over real `x` subject to `|A x - b| ≤ delta` in each row, for each target.
 
-    `matrix` is `(m, atoms)` and `targets` is `(m, n)`. If either is complex, the real and the
-    imaginary part of a row are each bounded by `delta`. `rows` is a boolean mask, `(m,)` or
-    `(m, n)`, of the rows that each problem uses; the targets' other rows may hold anything.
-    A problem that only adds rows to the one before it starts from that one's solution.
+    Parameters
+    ----------
+    matrix : array_like, (m, atoms)
+    targets : array_like, (m, n)
+        If either is complex, the real and the imaginary part of a row are each bounded.
+    delta : float
+        In the targets' units.
+    rows : array_like of bool, (m,) or (m, n), optional
+        The rows that each problem uses; the targets' other rows may hold anything. A problem that
+        only adds rows to the one before it starts from that one's solution.
 
-    `.coefficients` is `(atoms, n)`, and `.cost` is their summed ℓ1 norm. `.feasible` `(n,)` tells
-    which problems were solved: the others' coefficients are NaN, and a warning counts them.
-    `.converged` is false if some problem was too ill-conditioned to decide.
+    Returns
+    -------
+    Solution
+        `coefficients` is `(atoms, n)`, and `cost` is their summed ℓ1 norm. `feasible` `(n,)` tells
+        which problems were solved: the others' coefficients are NaN, and a warning counts them.
+        `converged` is false if some problem was too ill-conditioned to decide.
+
+    References
+    ----------
+    Koldovský and Gannot, "Dictionary-based sparse reconstruction of incomplete relative transfer
+    functions", equation 8.
     """
-    if not isinstance(delta, Real) or not 0 <= delta < np.inf:
-        raise InputError(f"delta must be zero or a positive number, not {delta!r}")
+    require_number("delta", delta, 0)
     system = as_matrix("the matrix", matrix)
     columns, used = _used_targets(targets, rows, system)
     total, atoms = columns.shape[1], system.shape[1]
@@ -78,7 +89,7 @@ def l1_linf(
     solutions *= nudges
     solutions[~feasible] = np.nan
     warn(
-        f"{count} of {total} problems {fault}, so their coefficients are NaN; raise delta"
+        f"{count} of {total} problems {fault}, so their coefficients are NaN; raise `delta`"
         for outcome, fault in [(INFEASIBLE, "are infeasible"), (UNPROVEN, "are ill-conditioned")]
         if (count := np.count_nonzero(outcomes == outcome))
     )
@@ -101,7 +112,7 @@ def _used_targets(
     mask = np.ones(len(columns), bool) if rows is None else np.asarray(rows)
     if mask.dtype != bool or mask.shape not in (columns.shape, columns.shape[:1]):
         raise InputError(
-            f"rows must be a boolean mask of shape {columns.shape[:1]} or {columns.shape}, "
+            f"`rows` must be a boolean mask of shape {columns.shape[:1]} or {columns.shape}, "
             f"not {mask.dtype} of shape {mask.shape}"
         )
     used = np.broadcast_to(mask.reshape(len(mask), -1), columns.shape)

@@ -6,7 +6,13 @@ from numpy.typing import ArrayLike
 from sonosift.errors import InputError, require_choice
 from sonosift.parallel import map_slices, own_threads
 from sonosift.progress import steps
-from sonosift.solvers.columns import as_matrix, require_count, require_room
+from sonosift.solvers.columns import (
+    as_matrix,
+    random_generator,
+    require_count,
+    require_number,
+    require_room,
+)
 from sonosift.solvers.pursuit import Coder, energies_of, omp, to_single, unit_rows
 from sonosift.solvers.pursuit_kernels import subtract_codes, update_atoms
 from sonosift.solvers.result import Solution
@@ -31,15 +37,35 @@ def ksvd(
 ) -> Solution:
     """Minimise `‖Y - D X‖` over unit atoms `D` and codes `X` with `sparsity` non-zeros a column.
 
-    `signals` is `(length, n)`, real or complex. `start` is `"data"` (random signals),
-    `"identity"` (unit pulses, and random signals for the atoms beyond `length`) or a
-    `(length, atoms)` array. An iteration codes all signals by OMP, gives each atom `power_steps`
-    steps towards the leading singular vector of its residual, and replaces unused and duplicate
-    atoms. It has converged when 50 iterations lower the cost by less than `tolerance` of itself;
-    `tolerance=0` runs every iteration.
+    An iteration codes all signals by OMP, turns each atom towards the leading singular vector of
+    its residual, and replaces unused and duplicate atoms.
 
-    `.dictionary` `(length, atoms)` is the best one met, `.coefficients` `(atoms, n)` its sparse
-    codes, and `.cost` the share of the signals' energy that they leave.
+    Parameters
+    ----------
+    signals : array_like, (length, n)
+        Real or complex.
+    atoms, sparsity : int
+    iterations : int
+        At most.
+    seed : int
+    start : str or array_like, (length, atoms)
+        "data" starts from random signals, and "identity" from unit pulses, with random signals for
+        the atoms beyond `length`.
+    tolerance : float
+        Stop when 50 iterations lower the cost by less than this share of it; 0 never stops early.
+    power_steps : int
+        Of the power method, for each atom in each iteration.
+
+    Returns
+    -------
+    Solution
+        `dictionary` `(length, atoms)` is the best one met, `coefficients` `(atoms, n)` its sparse
+        codes, and `cost` the share of the signals' energy that they leave.
+
+    References
+    ----------
+    Aharon, Elad and Bruckstein, "K-SVD: an algorithm for designing overcomplete dictionaries for
+    sparse representation", 2006.
     """
     columns = as_matrix("signals", signals)
     length = len(columns)
@@ -48,14 +74,13 @@ def ksvd(
     require_count("iterations", iterations)
     require_count("power_steps", power_steps)
     require_room(f"comparing {atoms} atoms", 8 * atoms**2, "learn fewer atoms")
-    if not tolerance >= 0:
-        raise InputError(f"tolerance must be zero or positive, not {tolerance}")
+    require_number("tolerance", tolerance, 0, 1)
     if (sounding := np.count_nonzero(columns.any(axis=0))) < atoms:
         raise InputError(
             f"{sounding} non-zero training signals are too few for {atoms} atoms; "
-            "give more signals, one a column, or ask for fewer atoms"
+            "give more signals, one a column, or ask for fewer `atoms`"
         )
-    rng = np.random.default_rng(seed)
+    rng = random_generator(seed)
     rows = to_single(columns.T / np.abs(columns).max())
     learner = _Learner(rows, _first_atoms(rows, atoms, start, rng), sparsity)
 
@@ -107,7 +132,7 @@ def _first_atoms(
         atoms = as_matrix("start", start).T
         if atoms.shape != (count, length) or not np.can_cast(atoms, rows.dtype, "same_kind"):
             raise InputError(
-                f"start must have shape ({length}, {count}), and be real if signals are"
+                f"`start` must have shape ({length}, {count}), and be real if signals are"
             )
     return to_single(unit_rows(atoms, np.result_type(rows, float))[0])
 

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from sonosift.errors import InputError, require_choice
 from sonosift.parallel import map_slices, own_threads
 from sonosift.progress import steps
-from sonosift.solvers.columns import require_count, require_room
+from sonosift.solvers.columns import as_array, require_count, require_number, require_room
 from sonosift.solvers.grouped.fixed_points import fixed_points, reweighting
 from sonosift.solvers.grouped.model import Estimate, Model, adjoint
 from sonosift.solvers.grouped.newton import minimise
@@ -37,18 +37,39 @@ def sbl(
 ) -> Solution:
     """Minimise `Σ_bins Σ_frames log|Σ| + yᴴ Σ⁻¹ y` over `gamma`, with `Σ = noise·I + D Γ Dᴴ`.
 
-    `dictionary` is `(bins, mics, atoms)` and `observations` `(bins, mics, frames)`, real or
-    complex; one bin may be given as matrices. `noise` is a variance, one for each bin, or `None` to
-    learn one. Atoms with equal labels in `groups` `(atoms,)` share a variance, and so do all bins
-    and all frames, unless `across_bins` or `across_frames` is off. `method` is "newton", "em" for
-    the paper's Algorithm 1, or "fixed-point" for MacKay's rule. They stop when `gamma` changes by
-    less than `tolerance` of itself; on a large problem, Newton also stops once the cost falls by
-    less than `30 · tolerance` for each observed value.
+    Parameters
+    ----------
+    dictionary : array_like, (bins, mics, atoms)
+    observations : array_like, (bins, mics, frames)
+        Real or complex. One bin may be given as two matrices.
+    noise : float or array_like, (bins,), optional
+        The noise's variance, in the observations' units squared. By default one is learned.
+    groups : array_like, (atoms,), optional
+        Atoms with equal labels share a variance.
+    across_bins, across_frames : bool
+        Whether all bins, and all frames, share the variances.
+    method : str
+        "newton", "em" for the paper's Algorithm 1, or "fixed-point" for MacKay's rule.
+    tolerance : float
+        Stop when `gamma` changes by less than this share of itself. On a large problem, Newton also
+        stops once the cost falls by less than `30 · tolerance` for each observed value.
+    iterations : int
+        At most.
 
-    `gamma` is `(atoms,)`, with a leading axis of bins and a last axis of frames where those are
-    apart. `coefficients` `(bins, atoms, frames)` is the posterior mean `Γ Dᴴ Σ⁻¹ y`.
+    Returns
+    -------
+    Solution
+        `gamma` is `(atoms,)`, with a leading axis of bins and a last axis of frames where those are
+        apart. `coefficients` `(bins, atoms, frames)` is the posterior mean `Γ Dᴴ Σ⁻¹ y`, and
+        `noise` is `(bins,)`.
+
+    References
+    ----------
+    Koyama, Matsubayashi, Murata and Saruwatari, "Sparse sound field decomposition using group
+    sparse Bayesian learning", equation 14.
     """
     require_choice("method", method, ("newton", "em", "fixed-point"))
+    require_number("tolerance", tolerance, 0, 1)
     require_count("iterations", iterations)
     solver = minimise if method == "newton" else partial(fixed_points, em=method == "em")
     solve = partial(solver, learn_noise=noise is None, tolerance=tolerance, limit=iterations)
@@ -69,13 +90,31 @@ def focuss(
     tolerance: float = 1e-3,
     iterations: int = 500,
 ) -> Solution:
-    """Repeat `x = Γ Dᴴ (D Γ Dᴴ + noise·I)⁻¹ y` with `Γ ∝ ‖x_group‖^(2 - p)`, for `0 ≤ p ≤ 1`.
+    """Repeat `x = Γ Dᴴ (D Γ Dᴴ + noise·I)⁻¹ y` with `Γ ∝ ‖x_group‖^(2 - p)`.
 
-    Shapes and grouping are those of `sbl`. `Γ` is scaled to be a variance, so the result does not
-    depend on units. `noise` is by default 30 dB below the observations. `cost` is `sbl`'s.
+    `Γ` is scaled to be a variance, so the result does not depend on units.
+
+    Parameters
+    ----------
+    dictionary, observations, groups, across_bins, across_frames, tolerance, iterations
+        As for `sbl`.
+    noise : float or array_like, (bins,), optional
+        The noise's variance; by default 30 dB below the observations.
+    p : float
+        From 0 to 1. Lower is sparser.
+
+    Returns
+    -------
+    Solution
+        With the shapes and the `cost` of `sbl`.
+
+    References
+    ----------
+    Cotter, Rao, Engan and Kreutz-Delgado, "Sparse solutions to linear inverse problems with
+    multiple measurement vectors", 2005.
     """
-    if not 0 <= p <= 1:
-        raise InputError(f"p must lie from 0 to 1, not {p}")
+    require_number("p", p, 0, 1)
+    require_number("tolerance", tolerance, 0, 1)
     require_count("iterations", iterations)
     solve = partial(reweighting, p=p, tolerance=tolerance, limit=iterations)
     settings = {"method": "focuss", "p": p, "tolerance": tolerance}
@@ -113,17 +152,17 @@ def _solve(
     cost, iterations, converged = 0.0, 0, True
     for row, part in enumerate(steps(bin_parts, "Solving")):
         for column, times in enumerate(frame_parts):
-            heard = data[part, :, times]
-            model = Model(scaled[part], labels, _thin(heard), heard.shape[2])
+            observed = data[part, :, times]
+            model = Model(scaled[part], labels, _thin(observed), observed.shape[2])
             found = Estimate(np.zeros(model.groups), variances[part], True, 0)
-            if heard.any():
+            if observed.any():
                 found = solve(model, variances[part])
             active = np.flatnonzero(found.gamma)
             exact = Model(atoms[part], labels, model.data, model.frames).only(active)
             weights = found.gamma[active] / size**2
             whitening = exact.whitening(weights, found.noise)
             used = np.flatnonzero(found.gamma[labels])
-            coefficients[part, used, times] = loudness * exact.means(weights, whitening, heard)
+            coefficients[part, used, times] = loudness * exact.means(weights, whitening, observed)
             gamma[row, :, column] = found.gamma[labels] * (loudness / size) ** 2
             learned[part], cost = found.noise, cost + whitening.cost
             iterations, converged = max(iterations, found.iterations), converged and found.converged
@@ -139,7 +178,7 @@ def _solve(
 
 
 def _checked(dictionary: ArrayLike, observations: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    atoms, data = np.asarray(dictionary), np.asarray(observations)
+    atoms, data = as_array("the dictionary", dictionary), as_array("the observations", observations)
     if atoms.ndim == 2 and data.ndim in (1, 2):
         atoms, data = atoms[None], data.reshape(1, len(data), -1)
     is_numbers = atoms.dtype.kind in "iufc" and data.dtype.kind in "iufc"
@@ -180,12 +219,13 @@ def _labels(groups: ArrayLike | None, count: int) -> np.ndarray:
     if groups is None:
         return np.arange(count)
     if np.shape(groups) != (count,):
-        raise InputError(f"groups needs one label for each of the {count} atoms")
+        raise InputError(f"`groups` needs one label for each of the {count} atoms")
     return np.unique(np.asarray(groups), return_inverse=True)[1]
 
 
 def _noise(noise: ArrayLike, bins: int) -> np.ndarray:
-    values = np.ravel(noise).astype(float)
-    if len(values) not in (1, bins) or not np.all((values > 0) & np.isfinite(values)):
-        raise InputError(f"noise must be a positive variance, or one for each of the {bins} bins")
-    return np.broadcast_to(values, bins)
+    values = as_array("`noise`", noise).ravel()
+    is_variances = values.dtype.kind in "fiu" and np.all((values > 0) & np.isfinite(values))
+    if not is_variances or len(values) not in (1, bins):
+        raise InputError(f"`noise` must be a positive variance, or one for each of the {bins} bins")
+    return np.broadcast_to(values.astype(float), bins)

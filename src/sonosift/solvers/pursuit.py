@@ -27,13 +27,28 @@ def omp(
 ) -> Solution:
     """Greedily minimise `‖y - D x‖₂` with at most `sparsity` non-zeros in `x`, for each signal.
 
-    `dictionary` is `(length, atoms)`, with atoms of any norm, and `signals` is `(length, n)`.
-    Each step adds the atom that leaves the least residual once all weights are fitted again
-    (`selection="residual"`, order-recursive OMP), or the one best correlated with the residual
-    (`"correlation"`, the textbook rule). A signal that is fitted exactly takes no more atoms.
+    Parameters
+    ----------
+    dictionary : array_like, (length, atoms)
+        Real or complex, with atoms of any norm.
+    signals : array_like, (length, n)
+    sparsity : int
+        A signal that is fitted exactly takes no more atoms.
+    selection : str
+        Each step adds the atom that leaves the least residual once all weights are fitted again
+        ("residual", order-recursive OMP), or the one best correlated with the residual
+        ("correlation", the textbook rule).
 
-    `.coefficients` is a sparse `(atoms, n)` array, and `.cost` is the share of the signals'
-    energy that is left in the residuals.
+    Returns
+    -------
+    Solution
+        `coefficients` is a sparse `(atoms, n)` array, and `cost` is the share of the signals'
+        energy that is left in the residuals.
+
+    References
+    ----------
+    Pati, Rezaiifar and Krishnaprasad, "Orthogonal matching pursuit: recursive function
+    approximation with applications to wavelet decomposition", 1993.
     """
     matrix, columns = as_matrix("the dictionary", dictionary), as_matrix("signals", signals)
     require_same_rows("signals", columns, "dictionary", matrix)
@@ -52,10 +67,12 @@ def omp(
     def code(part: slice) -> None:
         rows, norms[part] = unit_rows(columns[:, part].T, precision)
         chosen = rough.code(to_single(rows), depth)[0]
-        fitted, misfit, doubtful = _fit(rows, atoms, chosen)
-        if doubtful.any():
-            chosen[doubtful] = exact.code(rows[doubtful], depth)[0]
-            fitted[doubtful], misfit[doubtful], _ = _fit(rows[doubtful], atoms, chosen[doubtful])
+        fitted, misfit, uncertain = _fit(rows, atoms, chosen)
+        if uncertain.any():
+            chosen[uncertain] = exact.code(rows[uncertain], depth)[0]
+            fitted[uncertain], misfit[uncertain], _ = _fit(
+                rows[uncertain], atoms, chosen[uncertain]
+            )
         support[part], misfits[part] = chosen, misfit
         weights[part] = fitted * norms[part, None]
 
@@ -133,5 +150,5 @@ def _fit(
     subtract_codes(rows, atoms, support, weights, residuals)
     misfits = energies_of(residuals)
     faint = (misfits < TRUSTED_MISFIT) | (support[:, -1] < 0)
-    doubtful = (faint & (misfits > EXACT_FIT)) | (novelties < TRUSTED_NOVELTY).any(axis=1)
-    return weights, misfits, doubtful
+    uncertain = (faint & (misfits > EXACT_FIT)) | (novelties < TRUSTED_NOVELTY).any(axis=1)
+    return weights, misfits, uncertain

@@ -9,9 +9,22 @@ import numpy as np
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """What a solver found, whether it converged, and the settings that it ran with.
+    """What a solver found. Each solver gives the shapes; fields that it has no use for are `None`.
 
-    Each solver's docstring gives the shapes. Fields that a solver has no use for are `None`.
+    Attributes
+    ----------
+    coefficients : ndarray or sparse array
+    converged : bool
+    iterations : int
+    cost : float
+    settings : mapping
+        What the solver ran with.
+    gamma, noise : ndarray or None
+        The variances of the atoms and of the noise, from `sbl` and `focuss`.
+    dictionary : ndarray or None
+        From `ksvd`.
+    feasible : ndarray or None
+        From `l1_linf`.
     """
 
     coefficients: Any

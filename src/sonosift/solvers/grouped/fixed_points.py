@@ -19,8 +19,10 @@ def fixed_points(
     gamma, count = equal_variances(model), model.sizes * len(noise) * model.frames
     for iteration in range(1, limit + 1):
         whitening = model.whitening(gamma, noise)
-        heard, expected = model.heard(whitening), model.expected(whitening)
-        change = gamma * (heard - expected) * (gamma / count if em else 1 / expected.clip(1e-300))
+        measured, expected = model.measured(whitening), model.expected(whitening)
+        change = (
+            gamma * (measured - expected) * (gamma / count if em else 1 / expected.clip(1e-300))
+        )
         if learn_noise:
             noise = np.maximum(noise * model.noise_ratio(whitening), LEAST_NOISE * model.power)
         done = np.linalg.norm(change) <= tolerance * np.linalg.norm(gamma)
@@ -41,9 +43,9 @@ def reweighting(
         # The group norms are sums over bins, which a weighted sample gives at a tenth of the cost.
         gamma = _reweighted(model.on_bins(*sample), noise[sample[0]], gamma, *settings).gamma
         active = np.flatnonzero(gamma)
-        heard = model.heard(model.only(active).whitening(gamma[active], noise))
-        overlooked = (gamma == 0) & (heard > heard[active].min(initial=np.inf))
-        best = np.argsort(-heard * overlooked)[: min(overlooked.sum(), REVIVED)]
+        measured = model.measured(model.only(active).whitening(gamma[active], noise))
+        overlooked = (gamma == 0) & (measured > measured[active].min(initial=np.inf))
+        best = np.argsort(-measured * overlooked)[: min(overlooked.sum(), REVIVED)]
         gamma[best] = np.median(gamma[active]) if len(best) else 0
     return _reweighted(model, noise, gamma, *settings)
 
@@ -63,8 +65,8 @@ def _reweighted(
         working = model.only(active)
     for iteration in range(1, limit + 1):
         earlier = gamma[active]
-        heard = working.heard(working.whitening(earlier, noise))
-        now = lone ** (p / 2) * (earlier**2 * heard / count[active]) ** (1 - p / 2)
+        measured = working.measured(working.whitening(earlier, noise))
+        now = lone ** (p / 2) * (earlier**2 * measured / count[active]) ** (1 - p / 2)
         fading = (now < earlier) & (now * model.power < NEGLIGIBLE * lone * noise.min())
         gamma[active] = now = np.where(fading, 0, now)
         if np.linalg.norm(now - earlier) <= tolerance * np.linalg.norm(earlier) or not now.any():

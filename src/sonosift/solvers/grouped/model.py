@@ -94,12 +94,12 @@ class Model:
 
         return Whitening(factors, data, float(sum(self.over_bins(factor))))
 
-    def heard(self, whitening: "Whitening") -> np.ndarray:
+    def measured(self, whitening: "Whitening") -> np.ndarray:
         """Each group's `Σ ‖aᴴ Σ⁻¹ Y‖²`."""
         return self._power(lambda part: adjoint(whitening.data[part]) @ whitening.factors[part])
 
     def expected(self, whitening: "Whitening", stride: int = 1) -> np.ndarray:
-        """Each group's `frames · Σ aᴴ Σ⁻¹ a`. Less `heard`, it is the cost's slope.
+        """Each group's `frames · Σ aᴴ Σ⁻¹ a`. Less `measured`, it is the cost's slope.
 
         It changes slowly from bin to bin, so every `stride`-th bin gives an estimate.
         """

@@ -50,7 +50,7 @@ def minimise(
         )
     while iterations < limit:
         expected = model.expected(whitening, STRIDE if sample else 1)
-        newcomers = _newcomers(model.heard(whitening), expected, gamma, tolerance)
+        newcomers = _newcomers(model.measured(whitening), expected, gamma, tolerance)
         if settled and not len(newcomers):
             return Estimate(gamma, noise, True, iterations)
         complete = len(newcomers) < NEWCOMERS
@@ -87,14 +87,14 @@ def _warm_start(model: Model, noise: np.ndarray) -> np.ndarray:
     model, gamma = model.only(np.arange(model.groups)), equal_variances(model)
     for _ in range(WARM_UP_STEPS):
         whitening = model.whitening(gamma, noise)
-        gamma *= model.heard(whitening) / model.expected(whitening).clip(1e-300)
+        gamma *= model.measured(whitening) / model.expected(whitening).clip(1e-300)
     return gamma
 
 
 def _newcomers(
-    heard: np.ndarray, expected: np.ndarray, gamma: np.ndarray, tolerance: float
+    measured: np.ndarray, expected: np.ndarray, gamma: np.ndarray, tolerance: float
 ) -> np.ndarray:
-    ratios = heard / expected.clip(1e-300) * (gamma == 0)
+    ratios = measured / expected.clip(1e-300) * (gamma == 0)
     best = np.argsort(-ratios)[: max(NEWCOMERS, np.count_nonzero(gamma))]
     return np.sort(best[ratios[best] > 1 + tolerance])
 
@@ -102,7 +102,7 @@ def _newcomers(
 def _step(
     model: Model, gamma: np.ndarray, noise: np.ndarray, whitening: Whitening, learn_noise: bool
 ) -> tuple[np.ndarray, np.ndarray, Whitening]:
-    """The best non-negative point of a quadratic model, drawn back until the cost falls."""
+    """The best non-negative point of a quadratic model, drawn unscale until the cost falls."""
     target, growth = gamma, 1.0
     if len(gamma):
         slope, curvature = _quadratic(model, whitening)
@@ -134,15 +134,15 @@ def _quadratic(model: Model, whitening: Whitening) -> tuple[np.ndarray, np.ndarr
         norms = np.sqrt(model.by_group(own)).clip(1e-150)
         scale = (1 / norms)[model.labels]
         pair = moments(model, single(atoms * scale), single(outputs * scale))
-        back = np.outer(norms, norms) ** 2
-        return [column_power(outputs), own, back * pair[0], back * pair[1]]
+        unscale = np.outer(norms, norms) ** 2
+        return [column_power(outputs), own, unscale * pair[0], unscale * pair[1]]
 
     parts = zip(*model.over_bins(add), strict=True)
-    heard, own, expected, observed = (np.sum(part, axis=0) for part in parts)
-    heard, own = model.by_group(heard), model.frames * model.by_group(own)
+    measured, own, expected, observed = (np.sum(part, axis=0) for part in parts)
+    measured, own = model.by_group(measured), model.frames * model.by_group(own)
     # The Hessian is `2·observed - expected`. Far from the minimum it takes timid steps up and wild
     # ones down; with this scaling, a lone atom in a lone bin reaches its minimum in one.
-    ratio = np.sqrt((heard / own.clip(1e-300)).clip(1e-3))
+    ratio = np.sqrt((measured / own.clip(1e-300)).clip(1e-3))
     expected *= model.frames
     observed /= np.outer(ratio, ratio)
     floor = np.diag(1e-6 * np.diag(expected) + 1e-300)
@@ -150,8 +150,8 @@ def _quadratic(model: Model, whitening: Whitening) -> tuple[np.ndarray, np.ndarr
         curvature = (1 + share) * observed - share * expected + floor
         scale = np.sqrt(np.abs(np.diag(curvature)))
         if _is_positive(curvature / scale / scale[:, None]):
-            return own - heard, curvature
-    return own - heard, observed + floor
+            return own - measured, curvature
+    return own - measured, observed + floor
 
 
 def _is_positive(matrix: np.ndarray) -> bool:
@@ -164,10 +164,10 @@ def _is_positive(matrix: np.ndarray) -> bool:
 
 def _atom_moments(model: Model, atoms: np.ndarray, outputs: np.ndarray) -> list[np.ndarray]:
     """`Σ |S|²` and `Σ Re(S conj(H))`, for `S = aᴴ Σ⁻¹ a'` and `H = aᴴ Σ⁻¹ Y Yᴴ Σ⁻¹ a'`."""
-    gram, heard = adjoint(atoms) @ atoms, adjoint(outputs) @ outputs
+    gram, measured = adjoint(atoms) @ atoms, adjoint(outputs) @ outputs
     count, order = atoms.shape[2], np.argsort(model.labels)
     left = gram.view(gram.real.dtype)
-    sums = (np.einsum("bij,bij->ij", left, right.view(left.dtype)) for right in (gram, heard))
+    sums = (np.einsum("bij,bij->ij", left, right.view(left.dtype)) for right in (gram, measured))
     return [total.reshape(count, count, -1).sum(axis=2)[order][:, order] for total in sums]
 
 
