@@ -38,7 +38,7 @@ def test_rounds_learn_more_sources_than_microphones_from_a_rough_start(shared_bi
     rough = shapes_of(steering + 0.35 * gaussian(3, *steering.shape), 1)
     first, last = (posteriors(directions, rough, n, 2.0, shared_bins) for n in (1, 8))
     right = active, slice(None), np.arange(FRAMES)
-    assert first[right].mean() < 0.8 and last[right].mean() > 0.95
+    assert first[right].mean() < 0.9 and last[right].mean() > 0.98
     np.testing.assert_array_equal(last.mean(axis=1).argmax(axis=0), active)
 
 
