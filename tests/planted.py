@@ -4,7 +4,9 @@ import numpy as np
 
 import sonosift as ss
 from sonosift.acoustics.propagation import diffuse_coherence
-from sonosift.field.scene import Ambient
+from sonosift.acoustics.steering import PathSteering
+from sonosift.field.measurement import Measurement
+from sonosift.field.model import Ambient
 
 PLANE = ss.Region(x=(-0.5, 0.5), y=(-0.4, 0.4), z=1)
 MICS = ss.simulate.spiral_array(40, 1.0)
@@ -40,15 +42,9 @@ def planted_scene(
     return ss.Scene(
         sources=tuple(ss.Source(np.array(p, float), errors, q * flat, far) for p, q in located),
         ambient=Ambient(np.full(csm.shape[:2], noise), diffuse * flat),
-        mics=mics,
+        steering=PathSteering(mics, propagation),
+        measurement=Measurement(frequencies, snapshots or 1e4, known_csm=csm),
         channels=np.arange(len(mics)),
         gains=np.ones(len(mics)),
         region=region,
-        propagation=propagation,
-        frequencies=frequencies,
-        csm=csm,
-        rate=None,
-        frame=None,
-        calibrated=False,
-        settings={},
     )

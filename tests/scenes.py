@@ -35,3 +35,25 @@ def error_db(estimate, truth, low=0, high=RATE / 2):
         for audio in (estimate - truth, truth)
     )
     return 10 * np.log10(error / power)
+
+
+class Cardioids(ss.Steering):
+    """An array that is no sum of delays: capsules that face outwards, and dull to the rear."""
+
+    def vectors(self, positions, frequencies, dtype=complex):
+        facing = self.mics - self.mics.mean(axis=0)
+        rays = positions[None] - (0 if self.far_field else self.mics[:, None])
+        cosines = np.vecdot(unit(facing)[:, None], unit(rays))
+        pattern = 1 - (1 - cosines) * 0.45 * (1 - 1 / (1 + 1j * frequencies / 500))[:, None, None]
+        return (pattern * self.at(self.mics, positions, frequencies)).astype(dtype)
+
+
+def unit(vectors):
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+def heard_by(steering, signals, positions):
+    """The images `(sources, mics, samples)` of periodic `signals`."""
+    frequencies = np.fft.rfftfreq(signals.shape[1], 1 / RATE)
+    vectors = steering.vectors(np.array(positions, float), frequencies)
+    return np.fft.irfft(vectors.T * np.fft.rfft(signals)[:, None], signals.shape[1])

@@ -120,10 +120,9 @@ def test_one_bin_of_cross_spectra_and_its_conjugate():
     csm = (atoms * [4e-4, 1e-4]) @ atoms.conj().T + 1e-6 * np.eye(40)
     scene = ss.decompose(ss.CrossSpectra(csm, 3000), SPIRAL, BOX)
     assert [source.level_db for source in scene.sources] == pytest.approx([60, 54], abs=0.1)
-    assert any(
-        "--conjugate" in w
-        for w in ss.decompose(ss.CrossSpectra(csm.conj(), 3000), SPIRAL, BOX).warnings
-    )
+    flipped = ss.decompose(ss.CrossSpectra(csm.conj(), 3000), SPIRAL, BOX)
+    assert "opposite Fourier sign" in flipped.warnings[0] and not scene.warnings
+    np.testing.assert_allclose(flipped.positions, places, atol=1e-3)
     with pytest.raises(ss.InputError, match="no samples"):
         scene.signals()
 

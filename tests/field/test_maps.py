@@ -4,7 +4,7 @@ from planted import FREQUENCIES, planted_scene
 from scenes import BOX, RATE, SPIRAL, nearest, noise
 
 import sonosift as ss
-from sonosift.field.beamforming import delay_and_sum
+from sonosift.field.mapping.beamforming import delay_and_sum
 
 
 def test_a_line_source_s_integral():

@@ -207,5 +207,6 @@ def test_names_that_are_not_utf_8(tmp_path, paper_scene, suffix):
     except (OSError, UnicodeError):
         pytest.skip("this file system has no such names")
     path = (tmp_path / f"a{suffix}").rename(folder / (os.fsdecode(b"L\xfcfter") + suffix))
-    ss.save_scene(replace(paper_scene, recording=ss.read_recording(path, RATE)), folder / "s.h5")
+    measurement = replace(paper_scene.measurement, recording=ss.read_recording(path, RATE))
+    ss.save_scene(replace(paper_scene, measurement=measurement), folder / "s.h5")
     np.testing.assert_array_equal(ss.load_scene(folder / "s.h5").recording.samples, SAMPLES)

@@ -66,7 +66,8 @@ def test_a_scene_made_from_links_keeps_its_channel_order(tmp_path, paper, paper_
         (file := tmp_path / "raw" / target.format(number)).parent.mkdir(exist_ok=True, parents=True)
         soundfile.write(file, samples[channel], RATE, "FLOAT")
         (links / f"CH{channel + 1}.wav").symlink_to(file)
-    ss.save_scene(replace(paper_scene, recording=ss.read_recording(links)), tmp_path)
+    measurement = replace(paper_scene.measurement, recording=ss.read_recording(links))
+    ss.save_scene(replace(paper_scene, measurement=measurement), tmp_path)
 
     def reloaded(place=None):
         return ss.load_scene(tmp_path, place).recording.samples

@@ -7,7 +7,7 @@ harmonics with a mean square of 1, so weights of unit norm leave a source's mean
 
 import numpy as np
 
-from sonosift.acoustics.propagation import NEAREST, Propagation, sum_paths
+from sonosift.acoustics.propagation import Propagation, nearest_distance, sum_paths
 from sonosift.errors import InputError
 
 TERMS = ("monopole", "x", "y", "z", "xy", "yz", "xz", "xx-yy", "zz")
@@ -30,24 +30,22 @@ def patterns(directions: np.ndarray) -> np.ndarray:
 
 
 def multipole_paths(
-    propagation: Propagation, places: np.ndarray, mics: np.ndarray, order: int
+    propagation: Propagation, positions: np.ndarray, mics: np.ndarray, order: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Amplitudes `(places, terms, order + 1, paths, mics)` and delays `(places, paths, mics)`.
+    """Amplitudes `(sources, terms, order + 1, paths, mics)` and delays `(sources, paths, mics)`.
 
     A term's pressure is `Σ_n Σ_p amplitude[n, p] · (jω)⁻ⁿ · exp(-jω·delay[p])`.
     """
-    amplitudes, delays = propagation.paths(places, mics)
+    amplitudes, delays = propagation.paths(positions, mics)
     terms = term_count(order)
     if not order:
         return amplitudes[:, None, None], delays
-    if propagation.far_field:
-        raise InputError("multipoles need source positions, not directions; give a region")
     turns, shifts = np.eye(3)[None], np.zeros((1, 3))
     if propagation.room:
         turns, shifts, _ = propagation.room.images
     # An image's pattern is mirrored with it, so look at the microphones' images instead.
-    rays = (mics - shifts[:, None]) @ turns - places[:, None, None]
-    reach = np.maximum(np.linalg.norm(rays, axis=-1), NEAREST)
+    rays = (mics - shifts[:, None]) @ turns - positions[:, None, None]
+    reach = np.maximum(np.linalg.norm(rays, axis=-1), nearest_distance(mics))
     angular = np.moveaxis(patterns(rays / reach[..., None])[..., :terms], -1, 1)
     near = (propagation.speed_of_sound / reach[:, None]) ** np.arange(order + 1)[:, None, None]
     radial = RADIAL[:terms, : order + 1, None, None] * near[:, None]
@@ -70,12 +68,12 @@ def sum_multipole_paths(
 
 def multipole_transfer(
     propagation: Propagation,
-    places: np.ndarray,
+    positions: np.ndarray,
     mics: np.ndarray,
     frequencies: np.ndarray,
     order: int,
 ) -> np.ndarray:
-    """The pressure `(bins, mics, places, terms)` that each term makes for a unit signal."""
-    amplitudes, delays = multipole_paths(propagation, places, mics, order)
+    """The pressure `(bins, mics, positions, terms)` that each term makes for a unit signal."""
+    amplitudes, delays = multipole_paths(propagation, positions, mics, order)
     terms = [sum_multipole_paths(term, delays, frequencies) for term in amplitudes.swapaxes(0, 1)]
     return np.stack(terms, axis=-1).swapaxes(1, 2)

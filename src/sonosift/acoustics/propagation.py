@@ -14,7 +14,7 @@ from sonosift.compiled import kernel
 from sonosift.errors import InputError
 
 SPEED_OF_SOUND = 343.0
-NEAREST = 1e-3  # metres; keeps a point on a microphone finite
+NEAREST = 1e-4  # of the span of the microphones: keeps a source on one of them finite
 
 
 def speed_of_sound_at(celsius: float) -> float:
@@ -24,12 +24,31 @@ def speed_of_sound_at(celsius: float) -> float:
     return 331.3 * float(np.sqrt(1 + celsius / 273.15))
 
 
+def nearest_distance(mics: np.ndarray) -> float:
+    """Metres within which a source counts as no nearer to one of `mics`."""
+    return max(NEAREST * float(np.ptp(mics, axis=0).max()), float(np.finfo(np.float32).eps))
+
+
 @dataclass(frozen=True)
 class Propagation:
-    """The medium and its boundaries: speed in m/s, uniform flow as a Mach vector, a known room.
+    """The medium and its boundaries.
 
-    With `far_field`, a source's place is the unit vector towards it, and its signal is the
-    pressure at the centre of the microphones.
+    Parameters
+    ----------
+    speed_of_sound : float
+        Metres a second.
+    mach : (3,)
+        A uniform flow's velocity over the speed of sound.
+    room : Room, optional
+        Known walls, whose image sources join each source's paths.
+    far_field : bool
+        Whether sources are plane waves. A position is then the unit vector towards the source,
+        and its signal the pressure at the centre of the microphones.
+
+    References
+    ----------
+    J. B. Allen and D. A. Berkley, "Image method for efficiently simulating small-room acoustics",
+    J. Acoust. Soc. Am. 65, 1979.
     """
 
     speed_of_sound: float = SPEED_OF_SOUND
@@ -46,9 +65,9 @@ class Propagation:
             raise InputError("a room needs source positions, not directions; give a region")
 
     def paths(
-        self, places: np.ndarray, mics: np.ndarray, centre: np.ndarray | None = None
+        self, positions: np.ndarray, mics: np.ndarray, centre: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Amplitudes and delays in seconds, each `(places, paths, mics)`; the direct path first.
+        """Amplitudes and delays in seconds, each `(positions, paths, mics)`; the direct path first.
 
         In flow `M`, with `d` from source to microphone and `β² = 1 - |M|²`, the amplitude is `1/R`
         with `R² = (M·d)² + β²|d|²`, and the delay `(R - M·d) / (c β²)`. Far-field delays count
@@ -56,14 +75,14 @@ class Propagation:
         """
         mach = np.array(self.mach)
         if self.far_field:
-            lead = places @ (mics - (mics.mean(axis=0) if centre is None else centre)).T
-            delays = -lead / (self.speed_of_sound * (1 - places @ mach))[:, None]
+            lead = positions @ (mics - (mics.mean(axis=0) if centre is None else centre)).T
+            delays = -lead / (self.speed_of_sound * (1 - positions @ mach))[:, None]
             return np.ones_like(delays)[:, None], delays[:, None]
-        images, gains = places[:, None], np.ones(1)
+        images, gains = positions[:, None], np.ones(1)
         if self.room:
             turns, shifts, gains = self.room.images
-            images = np.einsum("ijk,nk->nij", turns, places) + shifts
-        reach = travel = np.maximum(distances(images, mics), NEAREST)
+            images = np.einsum("ijk,nk->nij", turns, positions) + shifts
+        reach = travel = np.maximum(distances(images, mics), nearest_distance(mics))
         if mach.any():
             squeeze = 1 - mach @ mach
             downstream = mics @ mach - (images @ mach)[..., None]
@@ -73,13 +92,13 @@ class Propagation:
 
     def transfer(
         self,
-        places: np.ndarray,
+        positions: np.ndarray,
         mics: np.ndarray,
         frequencies: np.ndarray,
         dtype: type = np.complex128,
     ) -> np.ndarray:
-        """The dictionary `(bins, mics, places)`; in free field `exp(-jkr) / r`."""
-        return sum_paths(*self.paths(places, mics), frequencies, dtype).swapaxes(1, 2)
+        """The dictionary `(bins, mics, positions)`; in free field `exp(-jkr) / r`."""
+        return sum_paths(*self.paths(positions, mics), frequencies, dtype).swapaxes(1, 2)
 
 
 def sum_paths(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -11,6 +12,8 @@ from sonosift.errors import InputError
 from sonosift.limits import MAX_GRID_POINTS
 
 Axis = float | Sequence[float]
+
+ROUNDING = 1e-9  # of a box's size: a point that lies no further out is on its edge
 
 
 class Box:
@@ -49,18 +52,23 @@ class Box:
     def _axes(self) -> list[np.ndarray]:
         return [np.atleast_1d(getattr(self, name)) for name in self.names]
 
-    @property
+    @cached_property
     def low(self) -> np.ndarray:
-        return np.array([axis[0] for axis in self._axes])
+        return _frozen([axis[0] for axis in self._axes])
 
-    @property
+    @cached_property
     def high(self) -> np.ndarray:
-        return np.array([axis[:2][-1] for axis in self._axes])
+        return _frozen([axis[:2][-1] for axis in self._axes])
 
     @property
     def free(self) -> np.ndarray:
         """Which axes span a range."""
         return self.high > self.low
+
+    @cached_property
+    def size(self) -> float:
+        """The longest side; for a point, its largest coordinate."""
+        return float((self.high - self.low).max() or np.abs(self.low).max() or 1)
 
     @property
     def steps(self) -> np.ndarray:
@@ -75,35 +83,47 @@ class Box:
 
     def grid(self, step: float | np.ndarray) -> np.ndarray:
         """The grid's coordinates `(points, axes)`, with the last axis running fastest."""
-        mesh = np.meshgrid(*self.ticks(step), indexing="ij")
-        return np.stack(mesh, axis=-1).reshape(-1, len(self.names))
+        return mesh(self.ticks(step))
 
-    def contains(self, coordinates: np.ndarray, margin: float | np.ndarray = 1e-9) -> np.ndarray:
+    def contains(self, coordinates: np.ndarray, margin: float = 0.0) -> np.ndarray:
         """Whether `coordinates` `(..., axes)` lie in the box, widened by `margin`."""
+        margin += ROUNDING * self.size
         return np.all((coordinates >= self.low - margin) & (coordinates <= self.high + margin), -1)
 
-    def places(self, coordinates: np.ndarray) -> np.ndarray:
-        """What `Propagation` takes, `(..., 3)`: positions, or unit vectors for directions."""
+    def positions(self, coordinates: np.ndarray) -> np.ndarray:
+        """What a `Steering` takes, `(..., 3)`: metres, or unit vectors for directions."""
         return coordinates
 
-    def coordinates(self, places: np.ndarray) -> np.ndarray:
-        """The inverse of `places`."""
-        return places
+    def coordinates(self, positions: np.ndarray) -> np.ndarray:
+        """The inverse of `positions`."""
+        return positions
 
     def label(self, coordinates: np.ndarray) -> str:
         """One point, for a message."""
         pairs = zip(self.names, coordinates, strict=True)
-        return ", ".join(f"{name}={value:z.2f}" for name, value in pairs)
+        digits = max(2, _decimals(self.size))
+        return ", ".join(f"{name}={value:z.{digits}f}" for name, value in pairs)
+
+    @classmethod
+    def between(cls, low: np.ndarray, high: np.ndarray) -> Self:
+        """The box with these corners, its ranges widened to round numbers."""
+        digits = _decimals((high - low).max() or 1)
+        lows = (np.floor(low * 10.0**digits + 1e-6) / 10.0**digits).round(digits)
+        highs = (np.ceil(high * 10.0**digits - 1e-6) / 10.0**digits).round(digits)
+        fixed = low.round(digits + 6)
+        return cls(
+            *((lows[n], highs[n]) if high[n] > low[n] else fixed[n] for n in range(len(low)))
+        )
 
     def widened(self, coordinates: np.ndarray) -> Self:
         """The box, grown with a margin of a tenth to hold `coordinates` `(n, axes)`."""
-        beyond = coordinates[~self.contains(coordinates, 1e-6)]
+        beyond = coordinates[~self.contains(coordinates, 1e-6 * self.size)]
         if not len(beyond):
             return self
         margin = (self.high - self.low) / 10
-        low = np.minimum(self.low, beyond.min(axis=0) - margin).round(3)
-        high = np.maximum(self.high, beyond.max(axis=0) + margin).round(3)
-        return type(self)(*zip(low, high, strict=True))
+        low = np.minimum(self.low, beyond.min(axis=0) - margin)
+        high = np.maximum(self.high, beyond.max(axis=0) + margin)
+        return self.between(low, high)
 
     def _counts(self, step: float | np.ndarray) -> np.ndarray:
         extent = self.high - self.low
@@ -119,7 +139,14 @@ class Box:
 
 @dataclass(frozen=True)
 class Region(Box):
-    """A point, line, rectangle or box in metres. A coordinate left out is 0."""
+    """Where to look for sources: a point, line, rectangle or box.
+
+    Parameters
+    ----------
+    x, y, z : float, (low, high) or (low, high, step)
+        Metres, ends included. One number fixes the coordinate, and one left out is 0. Only the
+        grid methods use a step.
+    """
 
     names = ("x", "y", "z")
     x: Axis = 0.0
@@ -129,20 +156,31 @@ class Region(Box):
 
 @dataclass(frozen=True)
 class Directions(Box):
-    """Far-field directions in degrees."""
+    """Where to look for sources in the far field.
+
+    Parameters
+    ----------
+    azimuth, elevation : float, (low, high) or (low, high, step)
+        Degrees from +x towards +y, and from the x-y plane. The default is the whole sphere.
+    """
 
     names = ("azimuth", "elevation")
     azimuth: Axis = (0.0, 360.0)
     elevation: Axis = (-90.0, 90.0)
 
-    def places(self, coordinates: np.ndarray) -> np.ndarray:
+    def positions(self, coordinates: np.ndarray) -> np.ndarray:
         return unit_vectors(coordinates[..., 0], coordinates[..., 1])
 
-    def coordinates(self, places: np.ndarray) -> np.ndarray:
+    def coordinates(self, positions: np.ndarray) -> np.ndarray:
         """Azimuths are taken within half a turn of the region's middle."""
-        azimuth, elevation = angles(places)
+        azimuth, elevation = angles(positions)
         opposite = (self.low[0] + self.high[0]) / 2 - 180
         return np.stack([(azimuth - opposite) % 360 + opposite, elevation], axis=-1)
+
+
+def mesh(ticks: list[np.ndarray]) -> np.ndarray:
+    """Every combination `(points, axes)` of `ticks`, with the last axis running fastest."""
+    return np.stack(np.meshgrid(*ticks, indexing="ij"), axis=-1).reshape(-1, len(ticks))
 
 
 def parse_region(spec: str) -> Region | Directions:
@@ -151,6 +189,17 @@ def parse_region(spec: str) -> Region | Directions:
     if text == "directions":
         return Directions()
     return Directions.parse(spec) if text.startswith(Directions.names) else Region.parse(spec)
+
+
+def _frozen(values: list[float]) -> np.ndarray:
+    array = np.array(values)
+    array.flags.writeable = False
+    return array
+
+
+def _decimals(size: float) -> int:
+    """Those that resolve a hundredth of `size`."""
+    return 2 - int(np.floor(np.log10(size)))
 
 
 def _checked_axis(name: str, axis: Axis) -> float | tuple[float, ...]:
@@ -164,3 +213,6 @@ def _checked_axis(name: str, axis: Axis) -> float | tuple[float, ...]:
     if len(values) == 3 and values[2] <= 0:
         raise InputError(f"the step of {name} must be positive, not {values[2]:g}")
     return tuple(values.tolist())
+
+
+PAPER_REGION = Region(x=(-1.85, 1.85, 0.1), y=(-3.4, -0.2, 0.2), z=0)  # of the sound field paper

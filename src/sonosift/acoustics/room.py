@@ -15,11 +15,18 @@ MAX_IMAGES = 500
 
 @dataclass(frozen=True)
 class Room:
-    """Planes `n · x = d` that reflect, up to `order` reflections in a row.
+    """Known planes `n · x = d` that reflect sound.
 
-    Each of `planes` is `(nx, ny, nz, d, coefficient)`: a normal that points into the room, the
-    offset in metres, and the pressure reflection coefficient. Planes are taken as unbounded, which
-    is exact for a shoebox, and for any convex room at first order.
+    They are taken as unbounded, which is exact for a shoebox, and for any convex room at first
+    order.
+
+    Parameters
+    ----------
+    planes : sequence of (nx, ny, nz, d, coefficient)
+        A normal that points into the room, the offset in metres, and the pressure reflection
+        coefficient.
+    order : int
+        The most reflections in a row.
     """
 
     planes: Sequence[Sequence[float]]
@@ -38,9 +45,22 @@ class Room:
     def shoebox(
         cls, size: ArrayLike, reflection: ArrayLike, order: int = 1, corner: ArrayLike = (0, 0, 0)
     ) -> Self:
-        """A box of `size` `(3,)` metres from its lowest `corner`.
+        """A rectangular room.
 
-        `reflection` is one coefficient, or six: low x, high x, low y, high y, floor, ceiling.
+        Parameters
+        ----------
+        size : (3,)
+            Metres.
+        reflection : float or (6,)
+            One coefficient, or those of low x, high x, low y, high y, floor and ceiling.
+        order : int
+            The most reflections in a row.
+        corner : (3,)
+            The corner with the lowest coordinates, in metres.
+
+        Returns
+        -------
+        Room
         """
         low, extent = np.asarray(corner, float), np.asarray(size, float)
         if extent.shape != (3,) or low.shape != (3,) or not extent.min() > 0:

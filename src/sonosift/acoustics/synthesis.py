@@ -28,7 +28,7 @@ class LineArray:
             raise InputError(f"this method needs {name} on one line; use pressure matching")
         offset = listener - points.mean(axis=0)
         normal = offset - (offset @ axes[0]) * axes[0]
-        if np.linalg.norm(normal) < STRAIGHT:
+        if np.linalg.norm(normal) < STRAIGHT * widths[0] / np.sqrt(len(points)):
             raise InputError(f"the zone's centre is on the line of {name}; move it in front")
         return cls(points, axes[0], normal / np.linalg.norm(normal))
 
@@ -72,7 +72,7 @@ def reconstruction_filters(
 
     if mics.normal @ speakers.normal < 1 - STRAIGHT:
         raise InputError("the WFR filter needs parallel lines on the same side of the zone")
-    total = (2 * np.pi / speed_of_sound * frequencies.clip(1e-3))[:, None]
+    total = (2 * np.pi / speed_of_sound * frequencies.clip(1e-7 * frequencies.max() or 1))[:, None]
     heard, played = mics.points @ mics.axis, speakers.points @ mics.axis
     limit = np.minimum(total, np.pi / np.median(np.diff(np.sort(heard))))
     along = limit * ((2 * np.arange(WAVENUMBERS) + 1) / WAVENUMBERS - 1)

@@ -10,7 +10,7 @@ import numpy as np
 from sonosift.dsp.recording import Recording
 from sonosift.errors import InputError
 from sonosift.field.decomposition import decompose
-from sonosift.field.gridded import GridSolver
+from sonosift.field.grid_solver import GridSolver
 from sonosift.field.scene import Scene
 from sonosift.io.containers import Container
 from sonosift.io.reading import naming, split_variable

@@ -12,7 +12,7 @@ from sonosift.limits import MAX_SOURCES
 if TYPE_CHECKING:
     from sonosift.acoustics.room import Room
     from sonosift.campaign.job import Job
-    from sonosift.field.gridded import GridSolver
+    from sonosift.field.grid_solver import GridSolver
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -132,7 +132,7 @@ def _room(arguments: argparse.Namespace) -> "Room | None":
 
 
 def _solver(arguments: argparse.Namespace) -> "GridSolver | None":
-    from sonosift.field.gridded import GridSolver
+    from sonosift.field.grid_solver import GridSolver
 
     names = ("frame", "frames", "noise_db", "plane_waves")
     given = {name: value for name in names if (value := getattr(arguments, name)) is not None}

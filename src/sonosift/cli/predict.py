@@ -30,7 +30,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from sonosift.cli.terminal import print_table
-    from sonosift.field.prediction import Field, checked_points, predicted_blocks
     from sonosift.io.outputs import FileClaim
     from sonosift.io.positions import METRES, read_positions
     from sonosift.io.reading import split_variable
@@ -47,7 +46,7 @@ def run(arguments: argparse.Namespace) -> None:
         given = _typed(arguments.at, METRES[arguments.units or "m"])
     else:
         given = read_positions(arguments.at, arguments.units, None).tolist()
-    points = checked_points(scene, given)
+    points = scene.predictor.checked(given)
     if len(points) > MAX_CHANNELS:
         raise InputError(
             f"a WAV holds {MAX_CHANNELS} channels, not {len(points)}; split the points"
@@ -58,7 +57,7 @@ def run(arguments: argparse.Namespace) -> None:
             from sonosift.report.figures import save_figure
 
             save_figure(scene.plot_field(arguments.picture, arguments.plane), picture_file)
-        blocks = predicted_blocks(Field(scene), points)
+        blocks = scene.predictor.blocks(points)
         write_blocks(audio_file, blocks, recording.rate, len(points), recording.length)
     rows = [(n + 1, *(f"{x:z.3f}" for x in p), f"{errors[n]:.0f}") for n, p in enumerate(points)]
     print_table(("channel", "x (m)", "y (m)", "z (m)", "expected error (dB)"), rows)

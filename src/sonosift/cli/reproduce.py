@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from sonosift.acoustics.positions import has_stated_units
     from sonosift.field.checks import check_units
-    from sonosift.field.reproduction import REGULARISATION, feed_blocks
+    from sonosift.field.predicting.reproduction import REGULARISATION, feed_blocks
     from sonosift.io.outputs import FileClaim
     from sonosift.io.positions import read_positions
     from sonosift.io.reading import naming, split_variable
@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> None:
     inputs = [*scene_inputs(arguments.scene, scene), split_variable(arguments.speakers)[0]]
     claim = FileClaim(arguments.output, "reproduce", inputs)
     loading = REGULARISATION if arguments.regularisation is None else arguments.regularisation
-    blocks = feed_blocks(scene, speakers, arguments.zone, arguments.method, loading)
+    blocks = feed_blocks(scene.predictor, speakers, arguments.zone, arguments.method, loading)
     with claim.writing() as (file, _):
         write_blocks(file, blocks, recording.rate, len(speakers), recording.length)
     say(f"Wrote {len(speakers)} feeds to {arguments.output}. Added latency: 0 samples (0 ms).")

@@ -16,3 +16,25 @@ PAUSE_SHARE = 0.15  # of the time: even fluent speech rests so much
 PITCH = 130.0  # Hz between the harmonics of a low voice
 HIGHEST_FREQUENCY = 8000.0  # Hz: speech has little to tell above it
 COMODULATION_BAND = 2000.0  # Hz, across which a voice starts and stops together
+
+TURN = 12.0  # s: a stretch in which a few seconds of one voice still stand out
+REVERBERATION = 0.512  # s, within which an ordinary room's response has died away
+SHORTEST_EXCERPT = 1.0  # s of speech from which a room's filters can be learned
+STRONGEST_BAND = (500.0, 3000.0)  # Hz, where voices are loud and beams already narrow
+REVERBERANT_UP_TO = 2000.0  # Hz: above it, beams alone keep talkers in a room apart
+
+TRACKING_WINDOW = 0.3  # s: a walker moves by less than a head's width
+WALKING_PACE = 0.6  # radians a second, as seen from the array: 1.2 m/s at 2 m
+LONGEST_PAUSE = 2.0  # s, for which a silent talker is taken to walk on
+WORD_MARGIN = 1.0  # s around a talker's loud syllables, which holds the soft ones
+
+AUDIO_RATES = (8000.0, 192000.0)  # Hz: from a telephone's to a studio's
+
+
+def time_scale(rate: float) -> float:
+    """The factor on the times above, and divisor of the frequencies, for a recording at `rate`.
+
+    It is 1 at audio rates. Infrasound and ultrasound are treated as if they were played back at
+    the nearest of those.
+    """
+    return min(max(rate, AUDIO_RATES[0]), AUDIO_RATES[1]) / rate

@@ -8,7 +8,7 @@ from sonosift.acoustics.region import Region
 from sonosift.dsp.recording import Recording
 from sonosift.experiments.registry import Options, Plot
 from sonosift.field.decomposition import decompose
-from sonosift.field.gridded import GridSolver
+from sonosift.field.grid_solver import GridSolver
 from sonosift.report.figures import LEVEL_COLOURS, new_figure
 from sonosift.simulate.arrays import PAPER_REGION, PAPER_TALKERS, line_array
 from sonosift.simulate.points import free_field, source_images

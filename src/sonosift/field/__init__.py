@@ -1,1 +1,1 @@
-"""Decompose a sound field: locate, separate, predict, reproduce, track."""
+"""Decompose a sound field: locate, separate, map, predict, reproduce, track."""

@@ -3,27 +3,32 @@
 import numpy as np
 
 from sonosift.acoustics.geometry import distances
+from sonosift.acoustics.steering import PathSteering, Steering
 from sonosift.dsp.covariance import diagonal, inner
 from sonosift.dsp.health import named
 from sonosift.errors import InputError
+from sonosift.field.measurement import Measurement
 
 # Metres. Wider arrays exist, for aircraft and infrasound, but their neighbours are closer.
 WIDEST_PITCH, WIDEST_PITCHED_ARRAY = 1.5, 12.0
 LARGEST_ARRAY = 3.0  # what the array is taken to be at most, to tell millimetres from centimetres
 FEWEST_MICS = 6  # with fewer, every microphone is a neighbour
-NEAR_TURN = 1.0  # radians that a wave turns between neighbours, up to which they are compared
+NEAR_PHASE = 1.0  # radians that a wave turns between neighbours, up to which they are compared
 MOST_BINS = 48
 CHANCE = 2.0  # standard deviations of a coherence, taken off the best one
 PRIOR_WEIGHT = 0.3  # of one clean bin: keeps faint evidence from counting
 MARGIN = 0.25  # for sources close to the array, and for the microphones' phase errors
 
 
-def check_units(positions: np.ndarray, name: str = "microphones") -> None:
-    """Refuse positions `(mics, 3)` that cannot be metres, naming the units that they may be."""
+def check_units(positions: np.ndarray, name: str = "microphones", stretch: float = 1.0) -> None:
+    """Refuse positions `(mics, 3)` that cannot be metres, naming the units that they may be.
+
+    `stretch` is how many times longer the wavelengths are than those of audio in air.
+    """
     gaps = distances(positions, positions)
     aperture = gaps.max()
     pitch = np.median(np.where(gaps > 0, gaps, np.inf).min(axis=1))
-    if pitch > WIDEST_PITCH and aperture > WIDEST_PITCHED_ARRAY:
+    if pitch > stretch * WIDEST_PITCH and aperture > stretch * WIDEST_PITCHED_ARRAY:
         first, second = ("mm", "cm") if aperture / 100 > LARGEST_ARRAY else ("cm", "mm")
         raise InputError(
             f"the {name} would be {pitch:.3g} m apart and span {aperture:.4g} m, so the "
@@ -32,24 +37,24 @@ def check_units(positions: np.ndarray, name: str = "microphones") -> None:
         )
 
 
-def check_wiring(
-    csm: np.ndarray,
-    frequencies: np.ndarray,
-    mics: np.ndarray,
-    speed_of_sound: float,
-    channels: np.ndarray,
-    snapshots: float,
-) -> list[str]:
-    """Warnings for `channels` whose order or polarity does not fit their positions `mics`.
+def check_wiring(measurement: Measurement, steering: Steering, channels: np.ndarray) -> list[str]:
+    """Warnings for `channels` whose order or polarity does not fit their positions.
 
-    In any field, the coherence of two microphones `d` apart has a real part of at least `cos kd`.
+    In any field, the coherence of two omnidirectional microphones `d` apart has a real part of at
+    least `cos kd`. Other arrays obey no such bound.
     """
-    if len(mics) < FEWEST_MICS:
+    mics, snapshots = steering.mics, measurement.snapshots
+    if len(mics) < FEWEST_MICS or not isinstance(steering, PathSteering):
         return []
+    csm, frequencies, speed_of_sound = (
+        measurement.csm,
+        measurement.frequencies,
+        steering.speed_of_sound,
+    )
     gaps = distances(mics, mics) + np.diag(np.full(len(mics), np.inf))
     first, second = np.repeat(np.arange(len(mics)), 2), np.argsort(gaps)[:, :2].ravel()
-    turns = np.outer(2 * np.pi * frequencies / speed_of_sound, gaps[first, second])
-    low = np.flatnonzero(np.median(turns, axis=1) < NEAR_TURN)
+    phases = np.outer(2 * np.pi * frequencies / speed_of_sound, gaps[first, second])
+    low = np.flatnonzero(np.median(phases, axis=1) < NEAR_PHASE)
     if not len(low):
         return []
     low = low[np.unique(np.linspace(0, len(low) - 1, MOST_BINS).astype(int))]
@@ -59,15 +64,15 @@ def check_wiring(
     best = np.abs(coherence * ~np.eye(len(mics), dtype=bool)).max(axis=2)
     best = (best - CHANCE / np.sqrt(snapshots)).clip(0) / max(1 - CHANCE / np.sqrt(snapshots), 0.5)
     sound = best[:, first] * best[:, second]
-    weights = sound**2 * (turns[low] < NEAR_TURN)
+    weights = sound**2 * (phases[low] < NEAR_PHASE)
     total = weights.sum(axis=0) + PRIOR_WEIGHT
-    likeness = inner(weights, coherence[:, first, second].real, axis=0) / total
-    least = inner(weights, sound * np.cos(turns[low]), axis=0) / total - MARGIN
-    broken = (likeness < least) & (least > 0)
+    measured = inner(weights, coherence[:, first, second].real, axis=0) / total
+    least = inner(weights, sound * np.cos(phases[low]), axis=0) / total - MARGIN
+    broken = (measured < least) & (least > 0)
     if not broken.any():
         return []
-    signs = _polarities(len(mics), first, second, likeness * (np.abs(likeness) > least))
-    if np.all((likeness * signs[first] * signs[second] >= least) | (least <= 0)):
+    signs = _polarities(len(mics), first, second, measured * (np.abs(measured) > least))
+    if np.all((measured * signs[first] * signs[second] >= least) | (least <= 0)):
         return [
             f"{named(channels[signs < 0])}: inverted polarity, judged by the neighbours; correct "
             "it with a negative calibration factor"

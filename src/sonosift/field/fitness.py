@@ -1,43 +1,40 @@
-"""Whether a scene accounts for the coherent sound in its recording."""
+"""Whether a result accounts for the coherent sound in its measurement."""
 
 import numpy as np
 
 from sonosift.dsp.covariance import adjoint, diagonal
-from sonosift.field.beamforming import field_csm
-from sonosift.field.layout import Layout
-from sonosift.field.scene import Scene
+from sonosift.field.measurement import loudest_in_bands
+from sonosift.field.model import SoundField
 
-BINS = 6
+BINS = 6  # the loudest of so many bands: each costs an eigendecomposition
 WAVELENGTHS = 2.0  # across the array, from which a diffuse field has no strong component
 COHERENT = 0.3  # of a bin's power in one component: more than reverberation puts there
 CHANCE = 2.0  # times the largest eigenvalue that noise alone gives
 POOR = 0.25  # reverberant rooms and real loudspeakers still reach 0.4
 
 
-def explained_share(scene: Scene, snapshots: float) -> float:
-    """The power on the scene's emitters, over the most that as many vectors could take.
+def explained_share(sound: SoundField) -> float:
+    """The power on the emitters' steering vectors, over the most that as many vectors could take.
 
     1 where no sound is coherent enough to judge by.
     """
-    mics, power = len(scene.mics), diagonal(scene.csm).sum(axis=1)
-    lowest = WAVELENGTHS * scene.propagation.speed_of_sound / Layout(scene.mics).aperture
-    high = np.flatnonzero((scene.frequencies >= lowest) & (power > 0))
+    mics, power = len(sound.mics), diagonal(sound.csm).sum(axis=1)
+    lowest = WAVELENGTHS * sound.steering.speed_of_sound / sound.steering.layout.aperture
+    high = np.flatnonzero((sound.frequencies >= lowest) & (power > 0))
     if not len(high):
         return 1.0
-    bins = np.array([p[power[p].argmax()] for p in np.array_split(high, min(BINS, len(high)))])
-    csm = field_csm(scene, bins)
+    bins = high[loudest_in_bands(power[high], BINS)]
+    csm = sound.field_csm(bins)
     csm /= diagonal(csm).sum(axis=1)[:, None, None]
     shares = np.linalg.eigvalsh(csm)[:, ::-1]
-    clear = shares[:, 0] > max(COHERENT, CHANCE * (1 + np.sqrt(mics / snapshots)) ** 2 / mics)
-    if not clear.any():
+    by_chance = (1 + np.sqrt(mics / sound.measurement.snapshots)) ** 2 / mics
+    is_coherent = shares[:, 0] > max(COHERENT, CHANCE * by_chance)
+    if not is_coherent.any():
         return 1.0
-    hertz = scene.frequencies[bins]
-    others = [s.place for s in scene.ambient.outside]
-    others += [echo.place for source in scene.sources for echo in source.echoes]
-    elsewhere = scene.propagation.transfer(np.reshape(others, (-1, 3)), scene.mics, hertz)
-    basis = np.linalg.qr(np.concatenate([scene.transfer(hertz), elsewhere], axis=2))[0]
+    basis = np.linalg.qr(sound.emitter_vectors(sound.frequencies[bins]))[0]
     taken = diagonal(adjoint(basis) @ csm @ basis).sum(axis=1)
-    return float(np.mean((taken / shares[:, : max(basis.shape[2], 1)].sum(axis=1))[clear]))
+    most = shares[:, : max(basis.shape[2], 1)].sum(axis=1)
+    return float(np.mean((taken / most)[is_coherent]))
 
 
 def poor_fit(share: float) -> list[str]:

@@ -1,210 +1,187 @@
 """A decomposition's input, checked and completed: what every solver starts from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sonosift.acoustics.geometry import as_positions, distances
 from sonosift.acoustics.multipoles import term_count
-from sonosift.acoustics.propagation import SPEED_OF_SOUND, Propagation, speed_of_sound_at
-from sonosift.acoustics.region import Directions, Region, parse_region
+from sonosift.acoustics.positions import has_stated_units
+from sonosift.acoustics.propagation import Propagation, speed_of_sound_at
+from sonosift.acoustics.region import Directions, Region, mesh, parse_region
 from sonosift.acoustics.room import Room
+from sonosift.acoustics.steering import PathSteering, Steering
+from sonosift.dsp import speech
 from sonosift.dsp.cross_spectra import CrossSpectra
 from sonosift.dsp.health import check_channels
-from sonosift.dsp.recording import Recording
+from sonosift.dsp.recording import Metadata, Recording
 from sonosift.errors import InputError
-from sonosift.field import measuring
+from sonosift.field import regions
 from sonosift.field.checks import check_units
-from sonosift.field.layout import Layout, region_between
-from sonosift.field.scene import Ambient, Scene, Source
+from sonosift.field.measurement import Band, Measurement, choose_frame
+from sonosift.field.model import Ambient, SoundField, Source
+from sonosift.field.options import Options
 from sonosift.limits import MAX_SOURCES
 
-SPEEDS = (10.0, 20_000.0)  # m/s: from bubbly water to beyond any solid
-UNKNOWN_SNAPSHOTS = 100.0  # assumed of cross-spectra that do not say; the misfit then sets the bar
+Data = Recording | CrossSpectra
+
+SPEEDS = (1.0, 100_000.0)  # m/s: beyond lies a speed in km/s or mm/s
+LOWEST_AUDIBLE_TOP = 100.0  # Hz: cross-spectra that end lower are of infrasound
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """`data` is calibrated and holds only the input's `channels` that are usable, at `mics`.
+    """`measurement` is calibrated, and holds only the input's usable `channels`.
 
-    `sources` is their number if the user knows it, and `multipoles` the order of their
-    directivity. Unless `region_given`, the region is a guess from the array's shape.
+    Unless `region_given`, the region is a guess from the array's shape. `near_region` is where an
+    array that was taken for too small may tell range after all, if the sound is high enough.
+    `input_frequencies` are all those of cross-spectral input.
+    `unmodelled_mach` is a flow that the file states, and that the steering leaves out.
     """
 
-    data: Recording | CrossSpectra
-    mics: np.ndarray
+    measurement: Measurement
+    steering: Steering
     channels: np.ndarray
     region: Region | Directions
     region_given: bool
-    propagation: Propagation
-    band: tuple[float, float] | None
-    sources: int | None
-    multipoles: int
+    near_region: Region | None
+    options: Options
     calibrated: bool
+    input_frequencies: np.ndarray | None
+    unmodelled_mach: np.ndarray | None
     settings: dict[str, Any]
     warnings: tuple[str, ...]
 
-    @property
-    def recording(self) -> Recording | None:
-        return self.data if isinstance(self.data, Recording) else None
+    def over(self, region: Region | Directions) -> Self:
+        """The same problem in another region."""
+        return replace(self, region=region, steering=_facing(self.steering, region))
 
-    @cached_property
-    def layout(self) -> Layout:
-        return Layout(self.mics)
-
-    @cached_property
-    def frame(self) -> int | None:
-        """Samples in an STFT frame; `None` for cross-spectra."""
-        if not self.recording:
-            return None
-        spread = self.layout.aperture / self.propagation.speed_of_sound
-        if self.propagation.room:
-            middle = (self.region.low + self.region.high) / 2
-            spread += np.ptp(self.propagation.paths(middle[None], self.mics)[1])
-        return measuring.choose_frame(self.recording, spread, self.band)
-
-    @cached_property
-    def frequencies(self) -> np.ndarray:
-        """Hertz `(bins,)`, within the band."""
-        if isinstance(self.data, CrossSpectra):
-            return self.data.frequencies[self._given_bins]
-        return measuring.band_frequencies(self.frame or 0, self.data.rate, self.band)
-
-    @cached_property
-    def csm(self) -> np.ndarray:
-        """Cross-spectra `(bins, mics, mics)` at `frequencies`, in one-sided Pa² a bin."""
-        if isinstance(self.data, CrossSpectra):
-            return self.data.csm[self._given_bins]
-        return measuring.measure_csm(self.data, self.frame or 0, self.frequencies)
-
-    @property
-    def snapshots(self) -> float:
-        """How many independent averages `csm` holds."""
-        if isinstance(self.data, CrossSpectra):
-            return self.data.snapshots or UNKNOWN_SNAPSHOTS
-        return measuring.snapshots(self.data, self.frame or 0)
-
-    @property
-    def _given_bins(self) -> np.ndarray:
-        assert isinstance(self.data, CrossSpectra)
-        low, high = self.band or (0, np.inf)
-        hertz = self.data.frequencies
-        return np.flatnonzero((hertz > 0) & (hertz >= low) & (hertz <= high))
-
-    def scene(
-        self, sources: Sequence[Source], ambient: Ambient, warnings: Sequence[str] = (), **more: Any
-    ) -> Scene:
-        """The result, with the sources loudest first. `more` sets other fields of `Scene`."""
-        usual: dict[str, Any] = {
-            "sources": tuple(sorted(sources, key=lambda source: -source.level_db)),
-            "ambient": ambient,
-            "gains": np.ones(len(self.mics)),
-            "rate": self.recording.rate if self.recording else None,
-            "warnings": (*self.warnings, *warnings),
-        }
-        own = ("mics", "channels", "region", "propagation", "frequencies", "csm", "frame")
-        own += ("calibrated", "settings", "recording")  # type: ignore[assignment]
-        return Scene(**usual | {n: getattr(self, n) for n in own if n not in more} | more)
+    def sound_field(
+        self,
+        sources: Sequence[Source],
+        ambient: Ambient,
+        gains: np.ndarray,
+        warnings: Sequence[str] = (),
+        grid_power: np.ndarray | None = None,
+    ) -> SoundField:
+        """A solver's result, with the sources loudest first."""
+        return SoundField(
+            sources=tuple(sorted(sources, key=lambda source: -source.level_db)),
+            ambient=ambient,
+            steering=self.steering,
+            measurement=self.measurement,
+            channels=self.channels,
+            gains=gains,
+            region=self.region,
+            calibrated=self.calibrated,
+            settings=self.settings,
+            warnings=(*self.warnings, *warnings),
+            grid_power=grid_power,
+        )
 
 
-def pose(
-    data: Recording | CrossSpectra,
-    mics: ArrayLike | None = None,
-    region: Region | Directions | str | None = None,
-    *,
-    band: tuple[float, float] | None = None,
-    sources: int | None = None,
-    speed_of_sound: float | None = None,
-    temperature: float | None = None,
-    mach: ArrayLike | None = None,
-    calibration: ArrayLike | None = None,
-    exclude: Sequence[int] = (),
-    room: Room | None = None,
-    multipoles: int = 0,
-    any_size: bool = False,
-) -> Problem:
+def pose(data: Data, mics: ArrayLike | Steering | None, options: Options) -> Problem:
     """Check the arguments of `decompose`, and fill in what they leave open."""
     if not isinstance(data, Recording | CrossSpectra):
         raise InputError("give a Recording(samples, rate) or CrossSpectra(csm, frequencies)")
-    if sources is not None and not (sources == int(sources) and 0 <= sources <= MAX_SOURCES):
-        raise InputError(f"the number of sources must be from 0 to {MAX_SOURCES}, not {sources}")
-    term_count(multipoles)
-    positions = _positions(data, mics)
-    calibrated = calibration is not None or data.metadata.in_pascals
-    if calibration is not None:
-        data = data.scaled(_factors(calibration, data.channels))
-    top = _checked_top(data, band)
-    speed = _speed(speed_of_sound, temperature, data.metadata.speed_of_sound)
-    if not SPEEDS[0] <= speed <= SPEEDS[1]:
-        raise InputError(f"a speed of sound of {speed:g} is out of range; give metres a second")
-    flow = np.ravel(data.metadata.mach or (0, 0, 0) if mach is None else mach).astype(float)
+    _check_options(options, data)
+    given = data.positions if mics is None else mics
+    steering = _array(given, data.channels)
+    steering = replace(steering, propagation=_medium(steering.propagation, options, data.metadata))
+    calibrated = options.calibration is not None or data.metadata.in_pascals
+    if options.calibration is not None:
+        data = data.scaled(_factors(options.calibration, data.channels))
 
-    health = check_channels(data, exclude)
-    if len(health.usable) < data.channels:
-        data, positions = data.select(health.usable), positions[health.usable]
-    _check_places(positions, np.asarray(health.usable))
-    if not any_size:
-        check_units(positions)
+    health = check_channels(data, options.exclude)
+    channels = np.asarray(health.usable)
+    if len(channels) < data.channels:
+        data, steering = data.select(channels), steering.select(channels)
+    _check_distinct(steering.mics, channels)
+    if not (options.any_size or has_stated_units(given) or isinstance(given, Steering)):
+        check_units(steering.mics, stretch=_stretch(data, steering.speed_of_sound))
 
-    given = parse_region(region) if isinstance(region, str) else region
-    area = given or _default_region(Layout(positions), top, speed, room, multipoles)
-    if not isinstance(area, Region | Directions):
-        raise InputError("the region must be a Region, Directions or text such as 'x=0:1,y=2'")
-    propagation = Propagation(speed, tuple(flow.tolist()), room, isinstance(area, Directions))
-    if room:
-        _check_room(room, positions, area if given else None)
-    settings = {
-        "region": str(area) if given else None,
-        "band": band and [min(edge, top) for edge in band],
-        "sources": sources,
-        "speed_of_sound": speed,
-        "mach": flow.tolist(),
-        "exclude": sorted(map(int, exclude)),
-        "multipoles": multipoles,
-    }
+    top = _top_frequency(data, options.band)
+    region, near_region = _region(steering, options, top, _time_scale(data))
+    steering = _facing(steering, region)
+    _check_steering(steering, options, region)
+    jet = data.metadata.jet_mach if options.mach is None else None
     return Problem(
-        data=data,
-        mics=positions,
-        channels=np.asarray(health.usable),
-        region=area,
-        region_given=given is not None,
-        propagation=propagation,
-        band=band,
-        sources=None if sources is None else int(sources),
-        multipoles=multipoles,
+        measurement=_measurement(data, steering, region, options.band),
+        steering=steering,
+        channels=channels,
+        region=region,
+        region_given=options.region is not None,
+        near_region=near_region,
+        options=options,
         calibrated=calibrated,
-        settings=settings,
-        warnings=tuple(health.warnings),
+        input_frequencies=data.frequencies if isinstance(data, CrossSpectra) else None,
+        unmodelled_mach=None if jet is None else np.array(jet),
+        settings=_settings(options, steering.propagation, region, top),
+        warnings=(*health.warnings, *_jet_warning(jet)),
     )
 
 
-def _positions(data: Recording | CrossSpectra, mics: ArrayLike | None) -> np.ndarray:
-    given = data.positions if mics is None else mics
-    if given is None:
-        raise InputError("the recording holds no microphone positions; give them (--mics FILE)")
-    positions = as_positions(given, "microphone positions")
-    if len(positions) != data.channels:
+def _check_options(options: Options, data: Data) -> None:
+    count = options.sources
+    if count is not None and count not in range(MAX_SOURCES + 1):
+        raise InputError(f"the number of sources must be from 0 to {MAX_SOURCES}, not {count}")
+    term_count(options.multipoles)
+    low, high = options.band or (0, np.inf)
+    if not (0 <= low <= high and high > 0):
+        raise InputError(f"the band {low:g}:{high:g} Hz must run from a low to a high frequency")
+    if isinstance(data, Recording) and low >= data.rate / 2:
         raise InputError(
-            f"the recording has {data.channels} channels, but there are {len(positions)} "
+            f"the band starts at {low:g} Hz, but the recording ends at {data.rate / 2:g} Hz"
+        )
+
+
+def array_of(mics: ArrayLike | Steering) -> Steering:
+    """Bare positions are omnidirectional points."""
+    if isinstance(mics, Steering):
+        return mics
+    return PathSteering(as_positions(mics, "microphone positions"))
+
+
+def _array(mics: ArrayLike | Steering | None, channels: int) -> Steering:
+    if mics is None:
+        raise InputError("the recording holds no microphone positions; give them as `mics`")
+    steering = array_of(mics)
+    if len(steering.mics) != channels:
+        raise InputError(
+            f"the recording has {channels} channels, but there are {len(steering.mics)} "
             "microphone positions; give one position a channel, in the same order"
         )
-    return positions
+    return steering
 
 
-def _check_places(positions: np.ndarray, channels: np.ndarray) -> None:
-    if len(positions) < 2:
-        raise InputError("locating sources needs at least two working microphones")
-    together = np.argwhere(np.triu(distances(positions, positions) == 0, 1))
-    if len(together):
-        first, second = channels[together[0]] + 1
-        raise InputError(
-            f"microphones {first} and {second} have the same position; correct the positions, "
-            f"or leave one out (--exclude {second})"
-        )
+def _medium(default: Propagation, options: Options, stored: Metadata) -> Propagation:
+    """The user's values come first, then the file's."""
+    speed = options.speed_of_sound
+    if options.temperature is not None:
+        if speed is not None:
+            raise InputError("give `speed_of_sound` or `temperature`, not both")
+        speed = speed_of_sound_at(options.temperature)
+    if speed is None:
+        speed = stored.speed_of_sound or default.speed_of_sound
+    if not SPEEDS[0] <= speed <= SPEEDS[1]:
+        raise InputError(f"a speed of sound of {speed:g} is out of range; give metres a second")
+    mach = (stored.mach or default.mach) if options.mach is None else options.mach
+    flow: Any = tuple(np.ravel(mach).astype(float).tolist())
+    room = options.room or default.room
+    return replace(default, speed_of_sound=float(speed), mach=flow, room=room, far_field=False)
+
+
+def _jet_warning(mach: tuple[float, float, float] | None) -> list[str]:
+    if mach is None:
+        return []
+    return [
+        f"the file states an open jet of Mach {np.linalg.norm(mach):.2g}, whose shear layer is "
+        "not corrected for: sources seem further downstream than they are, and the error bars "
+        "allow for that. If the flow reaches the microphones, give it as `mach`"
+    ]
 
 
 def _factors(calibration: ArrayLike, channels: int) -> np.ndarray:
@@ -217,59 +194,112 @@ def _factors(calibration: ArrayLike, channels: int) -> np.ndarray:
     return np.broadcast_to(factors, channels)
 
 
-def _checked_top(data: Recording | CrossSpectra, band: tuple[float, float] | None) -> float:
-    """The highest frequency in use, once the band is known to hold any."""
-    low, high = band or (0, np.inf)
-    if not (0 <= low <= high and high > 0):
-        raise InputError(f"the band {low:g}:{high:g} Hz must run from a low to a high frequency")
-    if isinstance(data, Recording):
-        if low >= data.rate / 2:
-            raise InputError(
-                f"the band starts at {low:g} Hz, but the recording ends at {data.rate / 2:g} Hz"
-            )
-        return min(high, data.rate / 2)
-    hertz = data.frequencies
-    inside = hertz[(hertz > 0) & (hertz >= low) & (hertz <= high)]
-    if not len(inside):
+def _check_distinct(positions: np.ndarray, channels: np.ndarray) -> None:
+    if len(positions) < 2:
+        raise InputError("locating sources needs at least two working microphones")
+    together = np.argwhere(np.triu(distances(positions, positions) == 0, 1))
+    if len(together):
+        first, second = channels[together[0]] + 1
         raise InputError(
-            f"the cross-spectra ({hertz[0]:g} to {hertz[-1]:g} Hz) have no bin above 0 Hz in the "
-            "band; widen it"
+            f"microphones {first} and {second} (counting from 1) have the same position; correct "
+            "the positions, or leave one out with `exclude`"
         )
-    return float(inside[-1])
 
 
-def _speed(given: float | None, temperature: float | None, stored: float | None) -> float:
-    if temperature is None:
-        return float(stored or SPEED_OF_SOUND if given is None else given)
-    if given is not None:
-        raise InputError("give the speed of sound or the temperature, not both")
-    return speed_of_sound_at(temperature)
+def _top_frequency(data: Data, band: Band | None) -> float:
+    if isinstance(data, CrossSpectra):
+        return float(data.frequencies[Measurement.bins_in(data, band)][-1])
+    return min(band[1] if band else np.inf, data.rate / 2)
 
 
-def _default_region(
-    layout: Layout, top: float, speed: float, room: Room | None, multipoles: int
-) -> Region | Directions:
-    if not (room or multipoles):
-        return layout.default_region(top, speed)
-    # Echoes and directivity need positions, and walls tell the two sides of a flat array apart.
-    reach = np.full(3, layout.aperture + 2)
-    low, high = layout.centre - reach, layout.centre + reach
-    if not room:
-        usual = layout.default_region(top, speed)
-        return usual if isinstance(usual, Region) else region_between(low, high)
-    for *normal, offset, _ in room.planes:
-        for axis in np.flatnonzero(np.abs(normal) == 1):
-            (low if normal[axis] > 0 else high)[axis] = offset * normal[axis]
-    return region_between(low, high)
+def _time_scale(data: Data) -> float:
+    """See `speech.time_scale`. Cross-spectra have no rate, and may hold a single low bin."""
+    if isinstance(data, Recording):
+        return speech.time_scale(data.rate)
+    top = data.frequencies[-1]
+    is_audible = LOWEST_AUDIBLE_TOP <= top <= speech.AUDIO_RATES[0]
+    return 1.0 if is_audible or not top else speech.time_scale(2 * top)
+
+
+def _stretch(data: Data, speed_of_sound: float) -> float:
+    """How many times longer the wavelengths are than those of audio in air."""
+    return max(_time_scale(data) * speed_of_sound / Propagation().speed_of_sound, 1.0)
+
+
+def _region(
+    steering: Steering, options: Options, top: float, time_scale: float
+) -> tuple[Region | Directions, Region | None]:
+    """The region to search, and `Problem.near_region`."""
+    if options.region is not None:
+        given = parse_region(options.region) if isinstance(options.region, str) else options.region
+        if not isinstance(given, Region | Directions):
+            raise InputError("the region must be a Region, Directions or text such as 'x=0:1,y=2'")
+        return given, None
+    # Most sources are weak above the band of speech, whatever the recording could hold.
+    layout, shortest = steering.layout, steering.speed_of_sound / top
+    usual = steering.speed_of_sound / min(top, speech.HIGHEST_FREQUENCY / time_scale)
+    tells_range, room = regions.can_tell_range(layout, usual), steering.propagation.room
+    if room or (options.multipoles and not tells_range):  # echoes and directivity need positions
+        return regions.box_around(layout, usual, room), None
+    box = regions.box_before(layout, usual)
+    if tells_range:
+        return box, None
+    return Directions(), box if regions.can_tell_range(layout, shortest) else None
+
+
+def _facing(steering: Steering, region: Region | Directions) -> Steering:
+    far_field = isinstance(region, Directions)
+    return replace(steering, propagation=replace(steering.propagation, far_field=far_field))
+
+
+def _check_steering(steering: Steering, options: Options, region: Region | Directions) -> None:
+    if options.multipoles and steering.far_field:
+        raise InputError("multipoles need source positions, not directions; give a region")
+    if options.multipoles and not isinstance(steering, PathSteering):
+        raise InputError("multipoles need omnidirectional microphones; leave out `multipoles`")
+    if room := steering.propagation.room:
+        _check_room(room, steering.mics, None if options.region is None else region)
 
 
 def _check_room(room: Room, mics: np.ndarray, region: Region | Directions | None) -> None:
     if not room.contains(mics).all():
         raise InputError("a microphone is outside the room; check the room's size and corner")
     if region:
-        corners = np.stack(np.meshgrid(*zip(region.low, region.high, strict=True)), -1)
-        if not room.contains(corners.reshape(-1, 3)).all():
+        corners = mesh(list(np.column_stack([region.low, region.high])))
+        if not room.contains(corners).all():
             raise InputError(
                 f"the region {region} reaches outside the room; shrink it, or check the room's "
                 "size and corner"
             )
+
+
+def _measurement(
+    data: Data, steering: Steering, region: Region | Directions, band: Band | None
+) -> Measurement:
+    if isinstance(data, CrossSpectra):
+        return Measurement.of_cross_spectra(data, band)
+    frame = choose_frame(data, delay_spread(steering, region), band)
+    return Measurement.of_recording(data, frame, band)
+
+
+def delay_spread(steering: Steering, region: Region | Directions) -> float:
+    """Seconds between the first and the last arrival of a source in `region`."""
+    spread = steering.layout.aperture / steering.speed_of_sound
+    if steering.propagation.room:
+        middle = (region.low + region.high) / 2
+        spread += np.ptp(steering.propagation.paths(middle[None], steering.mics)[1])
+    return spread
+
+
+def _settings(
+    options: Options, medium: Propagation, region: Region | Directions, top: float
+) -> dict[str, Any]:
+    return {
+        "region": None if options.region is None else str(region),
+        "band": options.band and [min(edge, top) for edge in options.band],
+        "sources": options.sources,
+        "speed_of_sound": medium.speed_of_sound,
+        "mach": list(medium.mach),
+        "exclude": sorted(map(int, options.exclude)),
+        "multipoles": options.multipoles,
+    }

@@ -14,7 +14,7 @@ from sonosift.io.reading import check_size, existing_file
 from sonosift.io.writing import Inputs, atomic_path
 from sonosift.version import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSIONS = {"scene": 2, "RTF model": 1}  # those that are written
 # What h5py and a loader raise when bytes, names, shapes or types are not what was written.
 DAMAGE = (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError, OverflowError)
 
@@ -26,7 +26,7 @@ def create_versioned(path: str | Path, kind: str, inputs: Inputs = ()) -> Iterat
         image = BytesIO()  # HDF5 cannot close a file cleanly on a full disk, so build it in memory
         with h5py.File(image, "w", libver="v110") as file:  # this layout checksums its metadata
             file.attrs["format"] = f"sonosift {kind}"
-            file.attrs["format_version"] = FORMAT_VERSION
+            file.attrs["format_version"] = FORMAT_VERSIONS[kind]
             file.attrs["written_by"] = f"sonosift {__version__}"
             yield file
         temporary.write_bytes(image.getbuffer())
@@ -42,10 +42,10 @@ def open_versioned(path: str | Path, kind: str) -> Iterator[h5py.File]:
             if found != f"sonosift {kind}":
                 actual = f" but a {found}" if found.startswith("sonosift ") else ""
                 raise InputError(f"{path} is not a sonosift {kind}{actual}; check the file's name")
-            if (version := int(file.attrs["format_version"])) > FORMAT_VERSION:
+            if (version := int(file.attrs["format_version"])) > FORMAT_VERSIONS[kind]:
                 raise InputError(
                     f"{path} has format version {version}, newer than the version "
-                    f"{FORMAT_VERSION} that this sonosift reads; upgrade sonosift"
+                    f"{FORMAT_VERSIONS[kind]} that this sonosift reads; upgrade sonosift"
                 )
             file.visititems(lambda name, item: _check_item(f"{path}:{name}", item))
             yield file

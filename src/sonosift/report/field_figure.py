@@ -4,8 +4,8 @@ import numpy as np
 
 from sonosift.acoustics.region import Region
 from sonosift.errors import InputError
-from sonosift.field.prediction import snapshot
-from sonosift.field.scene import Scene
+from sonosift.field.model import SoundField
+from sonosift.field.predicting.prediction import Predictor
 from sonosift.report.figures import INK, SIGNED_COLOURS, Figure, new_figure
 from sonosift.report.map_figure import mark_scene
 from sonosift.report.raster import View
@@ -13,15 +13,16 @@ from sonosift.report.raster import View
 POINTS_A_WAVELENGTH, FEWEST_POINTS, MOST_POINTS = 6, 100, 400  # along the longest side
 
 
-def plot_field(scene: Scene, frequency: float, plane: Region | str | None) -> Figure:
+def plot_field(predictor: Predictor, frequency: float, plane: Region | str | None) -> Figure:
     """See `Scene.plot_field`."""
+    scene = predictor.given
     area = Region.parse(plane) if isinstance(plane, str) else plane or _around(scene)
     if area.free.sum() != 2:
         raise InputError(f"{area} is no plane; give two ranges and one fixed coordinate")
     side = (area.high - area.low).max()
     count = side * frequency / scene.propagation.speed_of_sound * POINTS_A_WAVELENGTH
     step = side / np.clip(count, FEWEST_POINTS, MOST_POINTS)
-    hertz, pressure = snapshot(scene, frequency, area.grid(step))
+    hertz, pressure = predictor.snapshot(frequency, area.grid(step))
     free = np.flatnonzero(area.free).tolist()
     ticks = [area.ticks(step)[n] for n in free]
     limit = np.quantile(np.abs(pressure), 0.95) or 1.0
@@ -37,10 +38,11 @@ def plot_field(scene: Scene, frequency: float, plane: Region | str | None) -> Fi
     return figure
 
 
-def _around(scene: Scene) -> Region:
-    """The plane in which microphones and sources spread the most, with a metre around them."""
+def _around(scene: SoundField) -> Region:
+    """The plane in which microphones and sources spread the most, with a margin around them."""
     points = np.vstack([scene.mics, *(s.place for s in scene.sources if not s.far_field)])
-    axes: list = list(zip(points.min(axis=0) - 1, points.max(axis=0) + 1, strict=True))
+    margin = np.ptp(points, axis=0).max() * (2 if scene.steering.far_field else 0.3)
+    axes: list = list(zip(points.min(axis=0) - margin, points.max(axis=0) + margin, strict=True))
     flat = int(np.ptp(points, axis=0)[::-1].argmin())
     axes[2 - flat] = points[:, 2 - flat].mean()
     return Region(*axes)

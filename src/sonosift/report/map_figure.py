@@ -5,10 +5,10 @@ from matplotlib.axes import Axes
 
 from sonosift.acoustics.levels import decibels
 from sonosift.errors import InputError
-from sonosift.field.beamforming import delay_and_sum as steered_power
-from sonosift.field.beamforming import resolving_ticks
-from sonosift.field.maps import source_coordinates
-from sonosift.field.scene import Scene
+from sonosift.field.mapping.beamforming import delay_and_sum as steered_power
+from sonosift.field.mapping.beamforming import resolving_ticks
+from sonosift.field.mapping.maps import SoundMap, source_coordinates
+from sonosift.field.model import SoundField
 from sonosift.report.figures import COLOURS, LEVEL_COLOURS, Figure, new_figure
 from sonosift.report.raster import RANGE_DB, View, band_weights, spots, views
 from sonosift.report.summary import hertz_range
@@ -16,18 +16,19 @@ from sonosift.report.summary import hertz_range
 BEAM_RANGE_DB = 15.0  # below it, delay-and-sum shows only its side lobes
 
 
-def plot_scene(scene: Scene, band: tuple[float, float] | None, delay_and_sum: bool) -> Figure:
-    """See `Scene.plot`."""
+def plot_map(scene: SoundField, sound: SoundMap | None, band: tuple[float, float] | None) -> Figure:
+    """See `Scene.plot`. Without a map of the `sound`, that of delay-and-sum is drawn."""
+    delay_and_sum = sound is None
     weights = band_weights(scene.frequencies, band)
     if not weights.any():
         raise InputError("the scene has no frequency in that band; widen it")
     shown, hertz = views(scene.region, scene.mics), scene.frequencies[weights > 0]
-    if delay_and_sum:
+    if sound is None:
         ticks = resolving_ticks(scene, hertz[-1], 40)
         power = steered_power(scene, ticks, weights)
         images = [power.max(axis=tuple({*range(power.ndim)} - {*v.axes})).T for v in shown]
     else:
-        images = [spots(scene.map(), weights, view) for view in shown]
+        images = [spots(sound, weights, view) for view in shown]
     top = max(float(decibels(image.max())) for image in images)
     top = top if np.isfinite(top) else 0.0
     floor = top - (BEAM_RANGE_DB if delay_and_sum else RANGE_DB)
@@ -62,7 +63,7 @@ def plot_scene(scene: Scene, band: tuple[float, float] | None, delay_and_sum: bo
     return figure
 
 
-def mark_scene(axes: Axes, scene: Scene, view: View, ink: str) -> None:
+def mark_scene(axes: Axes, scene: SoundField, view: View, ink: str) -> None:
     """Draw the microphones and the numbered sources, and label the axes."""
     if not scene.propagation.far_field:
         axes.plot(*scene.mics.T[view.axes], ".", color=COLOURS[5], ms=5, label="microphones")

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from sonosift.acoustics.region import Directions, Region
-from sonosift.field.maps import SoundMap
+from sonosift.field.mapping.maps import SoundMap
 
 PIXELS = 160
 SPOT = 0.012  # of the region's longest side: a spot's standard deviation

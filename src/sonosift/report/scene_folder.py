@@ -9,6 +9,7 @@ from typing import Any
 
 from sonosift.acoustics.levels import NOMINAL_THIRDS, decibels
 from sonosift.acoustics.region import Directions, Region
+from sonosift.field.model import reference_row
 from sonosift.field.scene import Scene
 from sonosift.field.separating.separator import separated_blocks
 from sonosift.io.outputs import FolderClaim, numbered
@@ -69,7 +70,9 @@ def write_scene(
     extras = extras or Extras()
     settings = {**scene.settings, "region": str(scene.region), **(settings or {})}
     has_audio = extras.audio and scene.recording is not None
-    reference = int(scene.channels[scene.mic_index(extras.reference)]) if has_audio else None
+    reference = (
+        int(scene.channels[reference_row(scene.channels, extras.reference)]) if has_audio else None
+    )
     sectors = {label: scene.map().sector(sector) for label, sector in extras.sectors.items()}
     record = encodable(scene_record(scene, reference, sectors, settings))
     with claim.writing() as folder:
@@ -79,7 +82,7 @@ def write_scene(
         (folder / "sources.json").write_text(json.dumps(record, indent=1) + "\n", "utf-8")
         _write_tables(scene, record, folder)
         _write_maps(scene, folder, extras)
-        scene_page(scene, name, settings, clips).save(folder / "report.html")
+        scene_page(scene, scene.map(), name, settings, clips).save(folder / "report.html")
         save_scene(scene, folder, claim.folder)
     return record
 

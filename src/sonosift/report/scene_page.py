@@ -8,10 +8,11 @@ import matplotlib.image
 import numpy as np
 
 from sonosift.acoustics.levels import decibels
-from sonosift.field.maps import source_coordinates
-from sonosift.field.scene import Scene
+from sonosift.field.mapping.maps import SoundMap, source_coordinates, source_levels
+from sonosift.field.model import SoundField
 from sonosift.report.excerpts import Clip
 from sonosift.report.figures import LEVEL_COLOURS, png_bytes
+from sonosift.report.map_figure import plot_map
 from sonosift.report.page import Page
 from sonosift.report.raster import RANGE_DB, View, spots, views
 from sonosift.report.summary import calibration_note, hertz_range, source_table
@@ -21,29 +22,35 @@ CHART = np.array([640.0, 220.0])
 CHART_RANGE_DB = 60.0
 
 
-def scene_page(scene: Scene, name: str, settings: Mapping[str, Any], clips: Sequence[Clip]) -> Page:
+def scene_page(
+    scene: SoundField,
+    sound: SoundMap,
+    name: str,
+    settings: Mapping[str, Any],
+    clips: Sequence[Clip],
+) -> Page:
     """The report on the recording called `name`."""
-    drawing, chart = _drawing(scene), _chart(scene) if scene.sources else None
+    drawing, chart = _drawing(scene, sound), _chart(scene) if scene.sources else None
     table = source_table(scene)
     return Page(name, _summary(scene), *table, scene.warnings, settings, clips, {}, drawing, chart)
 
 
-def notebook_html(scene: Scene) -> str:
+def notebook_html(scene: SoundField, sound: SoundMap) -> str:
     """See `Scene._repr_html_`."""
-    pictures = {"Map": png_bytes(scene.plot())}
+    pictures = {"Map": png_bytes(plot_map(scene, sound, None))}
     page = Page("", _summary(scene), *source_table(scene), scene.warnings, {}, (), pictures)
     return page.html("notebook.html")
 
 
-def _summary(scene: Scene) -> str:
+def _summary(scene: SoundField) -> str:
     return (
         f"{len(scene.sources)} source(s), heard by {len(scene.mics)} microphones at "
         f"{hertz_range(scene.frequencies)}. {calibration_note(scene)}"
     )
 
 
-def _drawing(scene: Scene) -> dict[str, Any]:
-    sound, shown = scene.map(), views(scene.region, scene.mics)
+def _drawing(scene: SoundField, sound: SoundMap) -> dict[str, Any]:
+    shown = views(scene.region, scene.mics)
     thirds = sound.levels.bands()
     choices = {"All frequencies": np.ones(len(scene.frequencies))}
     for centre, weights, partial in zip(
@@ -66,7 +73,7 @@ def _picture(levels: np.ndarray, top: float) -> bytes:
     return file.getvalue()
 
 
-def _view(scene: Scene, view: View) -> dict[str, Any]:
+def _view(scene: SoundField, view: View) -> dict[str, Any]:
     from matplotlib.ticker import MaxNLocator
 
     zoom = SIDE / (view.high - view.low).max()
@@ -90,8 +97,8 @@ def _view(scene: Scene, view: View) -> dict[str, Any]:
     }
 
 
-def _chart(scene: Scene) -> dict[str, Any]:
-    levels = scene.levels()
+def _chart(scene: SoundField) -> dict[str, Any]:
+    levels = source_levels(scene)
     centres, values = levels.bands().centres, levels.band_db()
     top = 10 * np.ceil(max(values.max(), -200) / 10)
     across = CHART[0] * (np.arange(len(centres)) + 0.5) / len(centres)

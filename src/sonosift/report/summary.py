@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from sonosift.acoustics.geometry import angles
 from sonosift.acoustics.levels import Levels
 from sonosift.acoustics.multipoles import TERMS
-from sonosift.field.scene import Scene, Source
+from sonosift.field.mapping.maps import source_levels
+from sonosift.field.model import SoundField, Source
 from sonosift.version import __version__
 
 BAND_KINDS = {"octave": 1, "third_octave": 3}
@@ -17,16 +19,16 @@ def hertz_range(frequencies: np.ndarray) -> str:
     return " to ".join(dict.fromkeys(f"{edge:.0f}" for edge in frequencies[[0, -1]])) + " Hz"
 
 
-def calibration_note(scene: Scene) -> str:
+def calibration_note(scene: SoundField) -> str:
     where = "at the array" if scene.propagation.far_field else "at 1 m"
     if scene.calibrated:
         return f"Levels are in dB re 20 µPa {where}, calibrated."
     return f"Levels are in dB re 20 µPa {where}, with no calibration: samples are read as pascals."
 
 
-def source_table(scene: Scene) -> tuple[list[str], list[list[str]]]:
+def source_table(scene: SoundField) -> tuple[list[str], list[list[str]]]:
     """A header and one row a source, for people to read."""
-    far, weighted = scene.propagation.far_field, scene.levels().a_weighted_db
+    far, weighted = scene.propagation.far_field, source_levels(scene).a_weighted_db
     unit, digits = ("°", 1) if far else ("m", 3)
     header = ["source", *(f"{name} ({unit})" for name in scene.region.names)]
     header += [f"± ({'°' if far else 'mm'})", "dB", "dB(A)", "echoes"]
@@ -50,10 +52,13 @@ def coordinates(source: Source) -> list[float]:
 
 
 def scene_record(
-    scene: Scene, reference: int | None, sectors: Mapping[str, Levels], settings: Mapping[str, Any]
+    scene: SoundField,
+    reference: int | None,
+    sectors: Mapping[str, Levels],
+    settings: Mapping[str, Any],
 ) -> dict[str, Any]:
     """The content of `sources.json`. `reference` is the audio's channel from 0, or `None`."""
-    width = scene.levels().width
+    width = scene.measurement.bin_width
     sources = [
         _place(source.place, source.far_field)
         | {"standard_error": _rounded(source.standard_error, 6)}
@@ -92,9 +97,8 @@ def level_record(levels: Levels) -> dict[str, Any]:
 def _place(place: np.ndarray, far_field: bool) -> dict[str, Any]:
     if not far_field:
         return {"position": _rounded(place, 6)}
-    direction = Source(place, place, place, True)
-    angles = {"azimuth": round(direction.azimuth, 3), "elevation": round(direction.elevation, 3)}
-    return {"position": None} | angles
+    azimuth, elevation = _rounded(angles(place), 3)
+    return {"position": None, "azimuth": azimuth, "elevation": elevation}
 
 
 def _details(source: Source) -> dict[str, Any]:

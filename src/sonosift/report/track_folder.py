@@ -12,10 +12,10 @@ import numpy as np
 from sonosift.acoustics.geometry import angles
 from sonosift.errors import InputError
 from sonosift.field.problem import Problem
-from sonosift.field.tracking.identities import MAX_TRACKS
 from sonosift.field.tracking.tracker import Tracker, Window
 from sonosift.io.outputs import FolderClaim, numbered
 from sonosift.io.writing import AudioWriter, Inputs, write_csv
+from sonosift.limits import MAX_TRACKS
 from sonosift.report.excerpts import Excerpts
 from sonosift.report.figures import COLOURS, Figure, new_figure, png_bytes
 from sonosift.report.page import Page
@@ -87,7 +87,7 @@ def _with_audio_written(windows: Iterable[Window], folder: Path, rate: float) ->
 
 
 def _coordinates(problem: Problem, places: np.ndarray) -> np.ndarray:
-    return np.stack(angles(places), axis=-1) if problem.propagation.far_field else places
+    return np.stack(angles(places), axis=-1) if problem.steering.far_field else places
 
 
 def _table(problem: Problem, tracks: Mapping[int, np.ndarray]) -> tuple[list[str], list[list[str]]]:
@@ -105,9 +105,9 @@ def _table(problem: Problem, tracks: Mapping[int, np.ndarray]) -> tuple[list[str
 
 def _plot(problem: Problem, tracks: Mapping[int, np.ndarray]) -> Figure:
     figure, (plan, times) = new_figure(1, 2, (11, 4.4))
-    view = views(problem.region, problem.mics)[0]
-    if not problem.propagation.far_field:
-        plan.plot(*problem.mics.T[view.axes], ".", color=COLOURS[-1], ms=4)
+    view = views(problem.region, problem.steering.mics)[0]
+    if not problem.steering.far_field:
+        plan.plot(*problem.steering.mics.T[view.axes], ".", color=COLOURS[-1], ms=4)
     for number, whole in tracks.items():
         path, colour = whole[:: -(-len(whole) // MOST_POINTS)], COLOURS[(number - 1) % 6]
         drawn = _coordinates(problem, path[:, 1:4])[:, view.axes]

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from sonosift.acoustics.region import Region
+from sonosift.acoustics.region import PAPER_REGION as PAPER_REGION
 
-PAPER_REGION = Region(x=(-1.85, 1.85, 0.1), y=(-3.4, -0.2, 0.2), z=0)
 PAPER_TALKERS = ((1.05, -0.8, 0.0), (-0.35, -2.0, 0.0))
 
 

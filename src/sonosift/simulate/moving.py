@@ -7,7 +7,7 @@ import soxr
 from numpy.typing import ArrayLike
 
 from sonosift.acoustics.geometry import as_positions
-from sonosift.acoustics.propagation import NEAREST, SPEED_OF_SOUND
+from sonosift.acoustics.propagation import SPEED_OF_SOUND, nearest_distance
 
 OVERSAMPLING = 32  # then linear interpolation errs by less than -55 dB
 
@@ -40,9 +40,9 @@ def moving_image(
     """
     audio = np.asarray(signal, float)
     fine, times = soxr.resample(audio, 1, OVERSAMPLING), np.arange(len(audio)) / rate
-    positions, images = path(times), []
-    for mic in as_positions(mics):
-        reach = np.linalg.norm(positions - mic, axis=1).clip(NEAREST)
+    positions, receivers, images = path(times), as_positions(mics), []
+    for mic in receivers:
+        reach = np.linalg.norm(positions - mic, axis=1).clip(nearest_distance(receivers))
         emitted = np.interp(times, times + reach / speed_of_sound, times, left=-1)
         values = np.interp(emitted * rate * OVERSAMPLING, np.arange(len(fine)), fine, left=0)
         images.append(values / np.interp(emitted, times, reach))

@@ -6,12 +6,11 @@ their own source is. Regressing the reference on those signals' past then restor
 """
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+import scipy
 
 from sonosift.dsp.covariance import adjoint, covariance, loaded
 from sonosift.parallel import map_slices
 
-REFINED_UP_TO = 2000.0  # hertz; above it the beams are narrow enough
 COMPONENTS = 10  # principal channels, or two for each source
 BEAM_LAGS = (0, 2, 4, 6)  # frames; the previous one overlaps the direct sound
 ROOM_LAGS = 20  # frames of 16 ms that a source rings for
@@ -22,24 +21,26 @@ SILENCE = 3e-3  # of a signal's mean power: quieter frames count no more than th
 BLOCK_BINS = 16
 
 
-def source_images(
-    spectra: np.ndarray, beams: np.ndarray, frequencies: np.ndarray, reference: int
-) -> np.ndarray:
-    """Images `(bins, sources, frames)` at `reference`, from `beams` `(bins, sources, mics)`."""
+def source_images(spectra: np.ndarray, beams: np.ndarray, low: int, reference: int) -> np.ndarray:
+    """Images `(bins, sources, frames)` at `reference`, from `beams` `(bins, sources, mics)`.
+
+    The beams of the `low` lowest bins are refined.
+    """
     dry = beams.astype(np.complex64) @ spectra
-    low = np.count_nonzero(frequencies <= REFINED_UP_TO)
     size = min(max(COMPONENTS, 2 * dry.shape[1]), spectra.shape[1])
     if dry.shape[1] > 1 and spectra.shape[2] >= FRAMES_A_WEIGHT * size * len(BEAM_LAGS):
         dry[:low] = _refined(_principal(spectra[:low], size), dry * _shares(_power(dry) ** 2))
-    heard = spectra[:, reference, None]
-    parts = map_slices(lambda part: _reverberated(dry[part], heard[part]), len(dry), BLOCK_BINS)
+    mixture = spectra[:, reference, None]
+    parts = map_slices(lambda part: _reverberated(dry[part], mixture[part]), len(dry), BLOCK_BINS)
     return np.concatenate(parts)
 
 
-def with_remainder(images: np.ndarray, heard: np.ndarray) -> np.ndarray:
-    """Share out what `images` leave of `heard` `(bins, 1, frames)`, but for its steady floor."""
-    remainder = heard - images.sum(axis=1, keepdims=True)
-    floor = np.quantile(uniform_filter1d(_power(remainder), 5, axis=0), 0.1, axis=2, keepdims=True)
+def with_remainder(images: np.ndarray, mixture: np.ndarray) -> np.ndarray:
+    """Share out what `images` leave of `mixture` `(bins, 1, frames)`, but for its steady floor."""
+    remainder = mixture - images.sum(axis=1, keepdims=True)
+    floor = np.quantile(
+        scipy.ndimage.uniform_filter1d(_power(remainder), 5, axis=0), 0.1, axis=2, keepdims=True
+    )
     return images + remainder * _shares(_power(images), 2 * floor.clip(0))
 
 
@@ -57,7 +58,7 @@ def _refined(channels: np.ndarray, start: np.ndarray) -> np.ndarray:
 
     def improve(part: slice) -> None:
         past, own = _lagged(channels[part], BEAM_LAGS), _lagged(dry[part], BEAM_LAGS)
-        steering = _regression(channels[part], own, 1e-5)[..., :count]
+        steering = regression(channels[part], own, 1e-5)[..., :count]
         steering = np.pad(steering, ((0, 0), (0, past.shape[1] - steering.shape[1]), (0, 0)))
         for k in range(count):
             weighted = loaded(covariance(past, weights[part, k]), 1e-5)
@@ -66,30 +67,31 @@ def _refined(channels: np.ndarray, start: np.ndarray) -> np.ndarray:
 
     for _ in range(ROUNDS):
         loudness[:low] = _power(dry)
-        shared = uniform_filter1d(loudness, SHARED_BINS, axis=0)[:low].clip(0)
+        shared = scipy.ndimage.uniform_filter1d(loudness, SHARED_BINS, axis=0)[:low].clip(0)
         weights = ((shared + SILENCE) * (loudness[:low] + SILENCE)) ** -0.5
         map_slices(improve, low, BLOCK_BINS)
     return dry
 
 
-def _reverberated(dry: np.ndarray, heard: np.ndarray) -> np.ndarray:
+def _reverberated(dry: np.ndarray, mixture: np.ndarray) -> np.ndarray:
     bins, count, frames = dry.shape
     lags = min(ROOM_LAGS, frames // (FRAMES_A_WEIGHT * count) - 1)
     past = _lagged(_unit(dry), range(-1, lags) if lags > 1 else [0])
     # Errors grow with loudness, so quiet frames say the most.
-    weights = 1 / (uniform_filter1d(_relative(_power(heard)), 3).clip(0) + 10 * SILENCE)
-    room = _regression(heard, past, 1e-3, weights)
+    weights = 1 / (
+        scipy.ndimage.uniform_filter1d(_relative(_power(mixture)), 3).clip(0) + 10 * SILENCE
+    )
+    room = regression(mixture, past, 1e-3, weights)
     return (room.swapaxes(1, 2) * past).reshape(bins, -1, count, frames).sum(axis=1)
 
 
-def _regression(
-    targets: np.ndarray, signals: np.ndarray, loading: float, weights: np.ndarray | float = 1.0
+def regression(
+    targets: np.ndarray, signals: np.ndarray, loading: float, weights: np.ndarray | None = None
 ) -> np.ndarray:
     """The `H` `(bins, targets, signals)` that minimises `Σ_t w_t ‖targets_t - H signals_t‖²`."""
-    weighted = adjoint(signals * weights)
-    return adjoint(
-        np.linalg.solve(loaded(signals @ weighted, loading), adjoint(targets @ weighted))
-    )
+    weighted = adjoint(signals if weights is None else signals * weights)
+    own, cross = loaded(signals @ weighted, loading), targets @ weighted
+    return adjoint(np.linalg.solve(own, adjoint(cross)))
 
 
 def _lagged(spectra: np.ndarray, lags: range | tuple[int, ...] | list[int]) -> np.ndarray:

@@ -8,32 +8,47 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sonosift.acoustics.geometry import as_positions
 from sonosift.acoustics.levels import decibels
 from sonosift.acoustics.region import Directions, Region
-from sonosift.dsp.covariance import adjoint, loaded
+from sonosift.acoustics.steering import Steering
+from sonosift.dsp import speech
 from sonosift.dsp.health import refuse_non_finite
 from sonosift.dsp.recording import Recording
-from sonosift.dsp.stft import Stft, StreamFilter, frame_near
 from sonosift.errors import InputError, warn
 from sonosift.field.checks import check_wiring
-from sonosift.field.problem import Problem, pose
-from sonosift.field.tracking.finding import Finder
-from sonosift.field.tracking.identities import LOOK_AHEAD, Identities
+from sonosift.field.likelihood.bins import Bins
+from sonosift.field.measurement import SHORTEST_FRAME, Measurement, choose_frame
+from sonosift.field.model import reference_row
+from sonosift.field.options import Options
+from sonosift.field.problem import Problem, array_of, delay_spread, pose
+from sonosift.field.search.locator import parameter_space
+from sonosift.field.search.ranging import in_likelier_region
+from sonosift.field.search.segments import segment_duration
+from sonosift.field.search.settings import DEFAULT
+from sonosift.field.search.spectra import spectra_at
+from sonosift.field.tracking.association import LOOK_AHEAD, Association
+from sonosift.field.tracking.detection import SETTINGS, Detector
+from sonosift.field.tracking.track_audio import TrackAudio
 from sonosift.parallel import own_threads
 from sonosift.progress import steps
 
-WINDOW, WINDOWS = 0.3, (0.02, 30.0)  # seconds: the default, and the limits
-FRAME_OVER_DELAY, SHORTEST_FRAME = 12, 0.032
-HOLD = 1.0  # seconds around its finds for which a track's audio is open
-LOADING = 0.01
-USUAL_RANGE = 2.5  # metres, at which a direction is taken to be when it is matched to a track
-JUDGED_SECONDS = 8.0
+SHORTEST_WINDOW = 2 * SHORTEST_FRAME  # samples
+LONGEST_WINDOW = 100  # times the usual one: several windows are held in memory
 
 
 @dataclass(frozen=True, eq=False)
 class TrackPoint:
-    """A `track` (from 1) at `place` `(3,)`: metres, or a unit vector for directions."""
+    """One source in one window.
+
+    Attributes
+    ----------
+    track : int
+        Its number, from 1.
+    place : ndarray, (3,)
+        Its position in metres or, for directions, the unit vector towards it.
+    level_db : float
+        At 1 m (at the array, for directions), re 20 µPa.
+    """
 
     track: int
     place: np.ndarray
@@ -42,10 +57,18 @@ class TrackPoint:
 
 @dataclass(frozen=True, eq=False)
 class Window:
-    """The `sources` that sound around `time` seconds.
+    """One stretch of a tracked recording. Joined, the windows have its timing and length.
 
-    `audio` `(tracks so far, samples)` continues each track as the reference heard it, and
-    `mixture` `(samples,)` the reference itself. Joined, they have the input's timing and length.
+    Attributes
+    ----------
+    time : float
+        Seconds, at the window's centre.
+    sources : tuple of TrackPoint
+        Those that sound.
+    audio : ndarray, (tracks so far, samples)
+        Continues each track, as the reference heard it.
+    mixture : ndarray, (samples,)
+        Continues the reference itself.
     """
 
     time: float
@@ -54,185 +77,212 @@ class Window:
     mixture: np.ndarray
 
 
-class Tracker:
-    """Follows sources in audio at `rate` hertz that arrives in blocks `(channels, samples)`.
+@dataclass(frozen=True, eq=False)
+class _Held:
+    """A window that waits for the later ones: its calibrated `samples`, and their spectra."""
 
-    A `Window` comes out for every `window` seconds, `latency` seconds after its start. `reference`
-    counts from 0. The other `options` are those of `decompose`. Channels are checked on `sample`,
-    by default on the first window with sound.
+    time: float
+    samples: np.ndarray
+    measurement: Measurement | None
+
+
+class Tracker:
+    """Follows sources in audio that arrives in blocks.
+
+    Parameters
+    ----------
+    mics : array_like, (channels, 3), or Steering
+        Metres.
+    rate : float
+        Hertz.
+    region : Region, Directions or str, optional
+        By default one is chosen from the array's shape.
+    window : float, optional
+        Seconds from one `Window` to the next; at audio rates 0.3 by default.
+    reference : int, optional
+        The channel, from 0, at which the audio is heard; by default the first in use.
+    sample : Recording, optional
+        Audio on which the channels are checked; by default the first window with sound.
+    **options
+        Those of `decompose` that describe the measurement: `band`, `speed_of_sound`,
+        `temperature`, `mach`, `calibration`, `exclude`, `room` and `any_size`.
+
+    Attributes
+    ----------
+    latency : float
+        Seconds from a window's start until it comes out.
     """
 
     def __init__(
         self,
-        mics: ArrayLike,
+        mics: ArrayLike | Steering,
         rate: float,
         region: Region | Directions | str | None = None,
         *,
-        window: float = WINDOW,
+        window: float | None = None,
         reference: int | None = None,
         sample: Recording | None = None,
         **options: Any,
     ) -> None:
-        if not (WINDOWS[0] <= window <= WINDOWS[1] and 64 <= window * rate < np.inf):
-            raise InputError(
-                "the window must last from {:g} to {:g} s, and 64 samples".format(*WINDOWS)
-            )
-        self._mics, self.rate, self._size = as_positions(mics), rate, round(window * rate)
-        self._options, self._reference = {"region": region, **options}, reference
+        self.rate, self._size = rate, _window_size(window, rate)
         self.latency = (LOOK_AHEAD + 1) * self._size / rate
-        self._identities = Identities(self._size / rate)
-        self._waiting = np.empty((len(self._mics), 0), np.float32)
-        self._held: deque[np.ndarray] = deque()
-        self._seen = self._given = 0
+        self._mics, self._options, self._reference = mics, Options(region, **options), reference
+        self._waiting = np.empty((len(array_of(mics).mics), 0), np.float32)
+        self._held: deque[_Held] = deque()
+        self._taken = 0  # samples
         self.problem: Problem | None = None
         if sample:
             self._prepare(sample)
 
     @own_threads()
     def push(self, samples: ArrayLike) -> list[Window]:
-        """Take the next block; return the windows that are complete."""
-        block = np.asarray(samples, np.float32)
-        if block.ndim != 2 or len(block) != len(self._mics):
-            raise InputError(f"a block must be ({len(self._mics)}, samples), not {block.shape}")
+        """Take the next block.
+
+        Parameters
+        ----------
+        samples : array_like, (channels, samples)
+
+        Returns
+        -------
+        list of Window
+            Those that are complete.
+        """
+        block, channels = np.asarray(samples, np.float32), len(self._waiting)
+        if block.ndim != 2 or len(block) != channels:
+            raise InputError(f"a block must be ({channels}, samples), not {block.shape}")
         self._waiting, windows = np.hstack([self._waiting, block]), []
         while self._waiting.shape[1] >= self._size:
-            self._locate(self._waiting[:, : self._size])
-            self._waiting = self._waiting[:, self._size :]
+            self._take_window()
             if len(self._held) > LOOK_AHEAD:
-                windows.append(self._give(False))
+                windows.append(self._give(is_last=False))
         return windows
 
     @own_threads()
     def flush(self) -> list[Window]:
-        """The remaining windows, after the last block."""
+        """End the stream.
+
+        Returns
+        -------
+        list of Window
+            The remaining ones.
+        """
         if self._waiting.size:
-            self._locate(self._waiting)
-            self._waiting = self._waiting[:, :0]
-        if self._seen <= LOOK_AHEAD:  # too short to confirm anything in the usual way
-            self._identities.confirm((self._seen + 1) // 2)
-        return [self._give(left == 1) for left in range(len(self._held), 0, -1)]
+            self._take_window()
+        count = -(-self._taken // self._size)
+        if self.problem and count <= LOOK_AHEAD:  # too short to confirm a track in the usual way
+            self._association.confirm((count + 1) // 2)
+        return [self._give(is_last=left == 1) for left in range(len(self._held), 0, -1)]
 
     def _prepare(self, sample: Recording) -> None:
-        whole = pose(sample, self._mics, **self._options)
-        assert whole.recording
-        start = replace(whole, data=whole.recording.crop(0, round(JUDGED_SECONDS * self.rate)))
-        speed = whole.propagation.speed_of_sound
-        measured = start.csm, start.frequencies, start.mics, speed, start.channels, start.snapshots
-        window = Recording(np.zeros((len(whole.mics), self._size), np.float32), self.rate)
-        self.problem = replace(
-            whole, data=window, warnings=(*whole.warnings, *check_wiring(*measured))
-        )
-        warn(self.problem.warnings)
-        rows = (
-            np.flatnonzero(whole.channels == self._reference)
-            if self._reference is not None
-            else [0]
-        )
-        if not len(rows):
-            raise InputError(
-                f"the reference is not among the channels used; choose {whole.channels[0] + 1}"
-            )
-        self._row, self._finder = int(rows[0]), Finder(self.problem)
-        self._identities.metres = USUAL_RANGE if whole.propagation.far_field else 1.0
-        gains = whole.recording.gains
-        self._gains = np.ones((len(whole.mics), 1), np.float32) if gains is None else gains[:, None]
-        seconds = max(FRAME_OVER_DELAY * whole.layout.aperture / speed, SHORTEST_FRAME)
-        self._stft = Stft(frame := frame_near(seconds * self.rate), frame // 2, "root-hann")
-        self._stream = StreamFilter(self._stft, self._separate, 1)
-        self._frames = self._given * self._size / self._stft.hop
+        """Check the channels on `sample`, and set up for windows of them."""
+        whole = in_likelier_region(pose(sample, self._mics, self._options), DEFAULT)
+        steering, calibrated = whole.steering, whole.measurement.recording
+        assert calibrated
+        opening = whole.measurement.opening(segment_duration(whole.measurement))
+        warnings = (*whole.warnings, *check_wiring(opening, steering, whole.channels))
+        blank = Recording(np.zeros((calibrated.channels, self._size), np.float32), self.rate)
+        band, window = self._options.band, self._size / self.rate
+        frame = choose_frame(blank, delay_spread(steering, whole.region), band)
+        measurement = Measurement.of_recording(blank, frame, band)
+        self.problem = replace(whole, measurement=measurement, warnings=warnings)
+        warn(warnings)
 
-    def _locate(self, samples: np.ndarray) -> None:
-        if self.problem is None and np.ptp(samples, axis=1).any() and samples.shape[1] >= 64:
-            self._prepare(Recording(samples, self.rate))
-        time = (self._seen * self._size + samples.shape[1] / 2) / self.rate
-        self._held.append(samples)
-        self._seen += 1
-        if self.problem is not None:
-            used = self._used(samples)
-            refuse_non_finite(np.isfinite(used).all(axis=1), self.problem.channels)
-            if samples.shape[1] >= max(self._size // 2, 2 * (self.problem.frame or 0)):
-                self._identities.add(time, self._finder.find(Recording(used, self.rate)))
+        gains = np.ones(calibrated.channels) if calibrated.gains is None else calibrated.gains
+        self._gains = gains.astype(np.float32)[:, None]
+        self._detector = Detector(self.problem)
+        self._association = Association(steering, window, speech.time_scale(self.rate))
+        row = reference_row(whole.channels, self._reference)
+        start = self._taken - len(self._held) * self._size
+        self._audio = TrackAudio(steering, self._association, self.rate, row, window, start)
+        self._held = deque(replace(h, samples=self._calibrated(h.samples)) for h in self._held)
 
-    def _used(self, samples: np.ndarray) -> np.ndarray:
+    def _calibrated(self, samples: np.ndarray) -> np.ndarray:
         assert self.problem
-        return np.multiply(samples[self.problem.channels], self._gains, dtype=np.float32)
+        used = samples[self.problem.channels] * self._gains
+        refuse_non_finite(np.isfinite(used).all(axis=1), self.problem.channels)
+        return used
+
+    def _take_window(self) -> None:
+        samples, self._waiting = np.hsplit(self._waiting, [self._size])
+        length, measurement = samples.shape[1], None
+        if self.problem is None and length >= SHORTEST_WINDOW and np.ptp(samples, axis=1).any():
+            self._prepare(Recording(samples, self.rate))
+        time = (self._taken + length / 2) / self.rate
+        self._taken += length
+        if self.problem is not None:
+            samples, usual = self._calibrated(samples), self.problem.measurement
+            if length >= max(self._size // 2, 2 * (usual.frame or 0)):
+                measurement = usual.of(Recording(samples, self.rate))
+                self._association.add(time, self._detector.detect(measurement))
+        self._held.append(_Held(time, samples, measurement))
 
     def _give(self, is_last: bool) -> Window:
-        samples = self._held.popleft()
-        time = (self._given * self._size + samples.shape[1] / 2) / self.rate
-        self._given += 1
+        held = self._held.popleft()
         if self.problem is None:
-            return Window(time, (), np.empty((0, samples.shape[1]), np.float32), samples[0])
-        audio = self._stream.push(self._used(samples))
-        if is_last:
-            rest = self._stream.flush()
-            audio = np.hstack([np.pad(audio, ((0, len(rest) - len(audio)), (0, 0))), rest])
-        sounding = [track for track in self._identities.confirmed if time in track.times]
-        places = np.reshape([self._identities.place(track, time) for track in sounding], (-1, 3))
-        if self.problem.propagation.far_field:
-            places /= np.linalg.norm(places, axis=1, keepdims=True)
-        levels = self._levels(self._used(samples), places) if sounding else []
-        points = map(TrackPoint, (track.number for track in sounding), places, levels)
-        return Window(time, tuple(points), audio[1:], audio[0])
+            no_tracks = np.empty((0, held.samples.shape[1]), np.float32)
+            return Window(held.time, (), no_tracks, held.samples[0])
+        audio = self._audio.push(held.samples, is_last)
+        return Window(held.time, self._points(held), audio[1:], audio[0])
 
-    def _signal_filters(
-        self, places: np.ndarray, hertz: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Regularised least squares `(bins, sources, mics)`, and the transfer functions."""
-        assert self.problem
-        atoms = self.problem.propagation.transfer(places, self.problem.mics, hertz, np.complex64)
-        norms = np.linalg.norm(atoms[-1], axis=0)
-        back = adjoint(atoms / norms)
-        filters = np.linalg.inv(loaded(back @ adjoint(back), LOADING)) @ back
-        filters *= ((1 + LOADING) / norms)[:, None]
-        filters[:2] = 0  # a constant offset
-        return filters, atoms
+    def _points(self, held: _Held) -> tuple[TrackPoint, ...]:
+        tracks = [track for track in self._association.confirmed if held.time in track.times]
+        if not (tracks and self.problem and held.measurement):
+            return ()
+        positions = self._association.positions(tracks, held.time)
+        space = replace(parameter_space(self.problem), multipoles=0)
+        coordinates = space.region.coordinates(positions)
+        spectra = spectra_at(Bins.all(space, held.measurement), coordinates, SETTINGS)
+        levels = decibels(spectra.emitters.sum(axis=0)).tolist()
+        return tuple(map(TrackPoint, (track.number for track in tracks), positions, levels))
 
-    def _levels(self, samples: np.ndarray, places: np.ndarray) -> list[float]:
-        assert self.problem and self.problem.frame
-        stft = Stft(self.problem.frame, self.problem.frame // 2)
-        hertz, (low, high) = stft.frequencies(self.rate), self.problem.frequencies[[0, -1]]
-        signals = self._signal_filters(places, hertz)[0] @ stft.forward(samples)
-        weights = stft.power_scale * (hertz >= low) * (hertz <= high)
-        return decibels(weights @ np.mean(np.abs(signals) ** 2, axis=2)).tolist()
 
-    def _separate(self, spectra: np.ndarray) -> np.ndarray:
-        """The reference, then every track: each frame is filtered for the places at its time."""
-        tracks, hertz = self._identities.confirmed, self._stft.frequencies(self.rate)
-        parts = np.zeros((len(spectra), 1 + len(tracks), spectra.shape[2]), spectra.dtype)
-        parts[:, 0] = spectra[:, self._row]
-        hold = max(HOLD, self._identities.window)
-        for frame in range(spectra.shape[2]):
-            time = (self._frames + frame) * self._stft.hop / self.rate
-            near = [t for t in tracks if np.abs(np.subtract(t.times, time)).min() <= hold]
-            if near:
-                places = np.array([self._identities.place(track, time) for track in near])
-                filters, atoms = self._signal_filters(places, hertz)
-                heard = atoms[:, self._row] * (filters @ spectra[..., frame, None])[..., 0]
-                parts[:, [track.number for track in near], frame] = heard
-        self._frames += spectra.shape[2]
-        return parts
+def _window_size(window: float | None, rate: float) -> int:
+    if not 0 < rate < np.inf:
+        raise InputError(f"the sampling rate must be a positive number of hertz, not {rate}")
+    usual = speech.TRACKING_WINDOW * speech.time_scale(rate)
+    window = usual if window is None else window
+    shortest, longest = SHORTEST_WINDOW / rate, LONGEST_WINDOW * usual
+    if not shortest <= window <= longest:
+        raise InputError(f"`window` must be from {shortest:g} to {longest:g} s, not {window:g}")
+    return round(window * rate)
 
 
 def track(
     recording: Recording,
-    mics: ArrayLike | None = None,
+    mics: ArrayLike | Steering | None = None,
     region: Region | Directions | str | None = None,
     **options: Any,
 ) -> Iterator[Window]:
-    """The windows of a whole `recording`, as they are computed. `options` are `Tracker`'s."""
+    """Follow the sources of a whole recording.
+
+    Parameters
+    ----------
+    recording : Recording
+    mics : array_like, (channels, 3), or Steering, optional
+        Metres. May be left out if the recording holds them.
+    region : Region, Directions or str, optional
+    **options
+        Those of `Tracker`.
+
+    Returns
+    -------
+    iterator of Window
+        As they are computed.
+    """
     return tracked(recording_tracker(recording, mics, region=region, **options), recording)
 
 
-def recording_tracker(recording: Recording, mics: ArrayLike | None, **options: Any) -> Tracker:
-    places = recording.positions if mics is None else mics
-    if places is None:
-        raise InputError("the recording holds no microphone positions; give them (--mics FILE)")
-    return Tracker(places, recording.rate, sample=recording, **options)
+def recording_tracker(
+    recording: Recording, mics: ArrayLike | Steering | None, **options: Any
+) -> Tracker:
+    given = recording.positions if mics is None else mics
+    if given is None:
+        raise InputError("the recording holds no microphone positions; give them as `mics`")
+    return Tracker(given, recording.rate, sample=recording, **options)
 
 
 def tracked(tracker: Tracker, recording: Recording) -> Iterator[Window]:
-    size = round(recording.rate)
+    size = round(recording.rate * speech.time_scale(recording.rate))  # a second of audio
     for block in steps(recording.blocks(size), "Tracking", -(-recording.length // size)):
         yield from tracker.push(block)
     yield from tracker.flush()

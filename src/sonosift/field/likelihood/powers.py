@@ -1,0 +1,54 @@
+"""The one fit of source powers: exact steps on one column at a time.
+
+M. E. Tipping and A. C. Faul, "Fast marginal likelihood maximisation for sparse Bayesian models",
+AISTATS 2003.
+"""
+
+import numpy as np
+
+from sonosift.compiled import kernel
+
+LARGEST_POWER = 1e4  # times a microphone's: only two columns that cancel would take more
+
+
+@kernel
+def fit_powers(
+    expected: np.ndarray, measured: np.ndarray, gamma: np.ndarray, caps: np.ndarray, sweeps: int
+) -> None:
+    """Improve `gamma` `(bins, columns)` in place.
+
+    `expected` and `measured` come as `Aᴴ N⁻¹ A` and `Aᴴ N⁻¹ R N⁻¹ A`, and leave with `Σ` in place
+    of `N`. The last `caps.shape[1]` columns are held under `caps` times the power of the column
+    that they belong to; they follow the others in the same order, once or more.
+    """
+    size = gamma.shape[1]
+    emitters = size - caps.shape[1]
+    lever, mixed = np.empty(size, np.complex128), np.empty(size, np.complex128)
+    for f in range(len(gamma)):
+        s, u = expected[f], measured[f]
+        for i in range(size):  # the steps shrink all of `u` but what rounding left unsymmetric
+            for j in range(i + 1):
+                u[i, j] = (u[i, j] + u[j, i].conjugate()) / 2
+                u[j, i] = u[i, j].conjugate()
+        for sweep in range(sweeps + 1):
+            for k in range(size):
+                own, change = max(s[k, k].real, 1e-30), gamma[f, k]
+                if sweep:  # the first pass only enters the powers that were given
+                    target = max(gamma[f, k] + (u[k, k].real - own) / own**2, 0.0)
+                    target = min(target, LARGEST_POWER)
+                    if k >= emitters:
+                        target = min(target, caps[f, k - emitters] * gamma[f, k % emitters])
+                    change, gamma[f, k] = target - gamma[f, k], target
+                if change == 0:
+                    continue
+                # Sherman and Morrison's update of both matrices.
+                step = change / max(1 + change * own, 1e-12)
+                for i in range(size):
+                    lever[i] = s[k, i]
+                    mixed[i] = step * (u[k, i] - 0.5 * step * u[k, k].real * s[k, i])
+                for i in range(size):
+                    left, other = lever[i].conjugate(), mixed[i].conjugate()
+                    scaled = step * left
+                    for j in range(size):
+                        s[i, j] -= scaled * lever[j]
+                        u[i, j] -= left * mixed[j] + other * lever[j]

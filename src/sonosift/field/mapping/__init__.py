@@ -1,0 +1,1 @@
+"""Source power by place: the located sources, and sound that is spread out."""

@@ -1,0 +1,79 @@
+"""Delay-and-sum over a grid, with the microphones' own power left out."""
+
+import numpy as np
+
+from sonosift.acoustics.region import mesh
+from sonosift.dsp.covariance import inner
+from sonosift.field.model import SoundField
+from sonosift.parallel import map_slices
+
+# Radians, rms over the array, between neighbouring points. A source midway between two such points
+# is fitted 0.25 dB too loud at worst.
+PHASE_STEP = 0.5
+MAX_POINTS = 8_000  # enough for a plane at that step, and quick with 128 microphones
+PROBES, NUDGE = 16, 1e-4  # random points at which the resolution is measured; of the region's size
+BINS_AT_ONCE = 64
+BLOCK_VALUES = 2**20  # bins times points times microphones, steered at a time
+
+
+def resolving_ticks(sound: SoundField, frequency: float, fewest: int = 5) -> list[np.ndarray]:
+    """Coordinates on each axis of the region, as close as the array resolves at `frequency`."""
+    region, steering = sound.region, sound.steering.direct()
+    extent = region.high - region.low
+    # Random points keep clear of the poles and of planes of symmetry, where nothing changes.
+    probes = region.low + extent * np.random.default_rng(0).random((PROBES, len(extent)))
+    gaps = [
+        steering.phase_gaps(region.positions(probes), region.positions(probes + step), frequency)
+        for step in NUDGE * np.diag(extent)
+    ]
+    counts = np.where(region.free, np.median(gaps, axis=1) / NUDGE / PHASE_STEP + fewest, 1)
+    counts /= max(1, counts.prod() / MAX_POINTS) ** (region.free / max(1, region.free.sum()))
+    counts = np.where(region.free, counts.clip(2), 1).astype(int)
+    return [np.linspace(*span) for span in zip(region.low, region.high, counts, strict=True)]
+
+
+def grid_vectors(sound: SoundField, coordinates: np.ndarray, bins: np.ndarray) -> np.ndarray:
+    """Single-precision steering vectors `(bins, mics, points)` at the region's `coordinates`."""
+    positions = sound.region.positions(coordinates)
+    return sound.steering.vectors(positions, sound.frequencies[bins], np.complex64)
+
+
+def off_diagonal(matrices: np.ndarray) -> np.ndarray:
+    """`matrices` `(..., mics, mics)` with zeros on the diagonal, where self-noise lies."""
+    return matrices * ~np.eye(matrices.shape[-1], dtype=bool)
+
+
+def beam_outputs(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """`aᴴ C a`, `(bins, points)`, for `C` `(bins, mics, mics)` and `a` `(bins, mics, points)`."""
+    rows = vectors.swapaxes(1, 2)
+    return np.vecdot(rows, rows @ matrices.astype(vectors.dtype).swapaxes(1, 2)).real
+
+
+def beam_norms(vectors: np.ndarray) -> np.ndarray:
+    """`‖a‖⁴ - Σ|a_m|⁴`, `(bins, points)`: `beam_outputs` for a unit source, diagonal removed."""
+    power = vectors.real**2 + vectors.imag**2
+    total = power.sum(axis=1)
+    norms = total**2 - inner(power, power, axis=1)
+    return np.maximum(norms, 1e-6 * total**2)  # rounding, for a point on a microphone
+
+
+def delay_and_sum(sound: SoundField, ticks: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
+    """`Σ_k w_k aᴴ C a / (M sqrt(‖a‖⁴ - Σ|a_m|⁴))` on the grid of `ticks`, for `weights` `(bins,)`.
+
+    `C` has no diagonal. A lone source's peak lies at its position, and is its Pa² at the array.
+    """
+    coordinates, used, mics = mesh(ticks), np.flatnonzero(weights), len(sound.mics)
+    scale = np.abs(sound.csm[used]).max() or 1.0  # keeps single precision in range
+
+    def of_bins(bins: np.ndarray) -> np.ndarray:
+        matrices = (off_diagonal(sound.field_csm(bins)) / scale).astype(np.complex64)
+
+        def of_points(part: slice) -> np.ndarray:
+            vectors = grid_vectors(sound, coordinates[part], bins)
+            return weights[bins] @ (beam_outputs(matrices, vectors) / np.sqrt(beam_norms(vectors)))
+
+        size = BLOCK_VALUES // (len(bins) * mics)
+        return np.concatenate(map_slices(of_points, len(coordinates), size))
+
+    power = np.sum(list(map(of_bins, np.array_split(used, -(-len(used) // BINS_AT_ONCE)))), axis=0)
+    return scale / mics * power.clip(0).reshape([len(axis) for axis in ticks])

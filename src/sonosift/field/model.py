@@ -1,0 +1,292 @@
+"""A sound field as plain data: its sources, its ambient field, and the array that heard them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from math import isqrt
+from typing import Any, Self
+
+import numpy as np
+
+from sonosift.acoustics.geometry import angles, distances
+from sonosift.acoustics.levels import REFERENCE_PRESSURE
+from sonosift.acoustics.multipoles import multipole_transfer
+from sonosift.acoustics.propagation import Propagation, sum_paths
+from sonosift.acoustics.region import Directions, Region
+from sonosift.acoustics.steering import Steering
+from sonosift.dsp.recording import Recording
+from sonosift.errors import InputError
+from sonosift.field.measurement import Measurement
+
+REVERBERANT = 0.03  # the diffuse field's share of the sound: a model's own errors leave less
+
+
+@dataclass(frozen=True, eq=False)
+class Echo:
+    """A late copy of a source.
+
+    Attributes
+    ----------
+    place : ndarray, (3,)
+        Where it seems to come from, as for `Source`.
+    delay : float
+        Seconds by which it reaches the array after the direct sound.
+    level_db : float
+        Relative to the direct sound, at the array.
+    """
+
+    place: np.ndarray
+    delay: float
+    level_db: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Source:
+    """One source.
+
+    Attributes
+    ----------
+    place : ndarray, (3,)
+        Its position in metres or, if `far_field`, the unit vector towards it.
+    standard_error : ndarray
+        In the region's coordinates: metres in x, y, z, or degrees in azimuth and elevation.
+    spectrum : ndarray, (bins,)
+        One-sided Pa² a bin at 1 m (at the array if `far_field`), at the scene's `frequencies`.
+    far_field : bool
+    echoes : tuple of Echo
+    directivity : ndarray or None
+        The weights of the terms of `acoustics.multipoles`, where they were fitted.
+    response : ndarray, (mics, samples), or None
+        Its atom in a dictionary that the user gave.
+    """
+
+    place: np.ndarray
+    standard_error: np.ndarray
+    spectrum: np.ndarray
+    far_field: bool = False
+    echoes: tuple[Echo, ...] = ()
+    directivity: np.ndarray | None = None
+    response: np.ndarray | None = None
+
+    def __repr__(self) -> str:
+        where = "x={:z.4g}, y={:z.4g}, z={:z.4g} m".format(*self.place)
+        if self.far_field:
+            where = f"azimuth={self.azimuth:.1f}°, elevation={self.elevation:z.1f}°"
+        return f"Source({where}, {self.level_db:.1f} dB)"
+
+    @property
+    def position(self) -> np.ndarray | None:
+        """Metres `(3,)`; `None` for a far-field source."""
+        return None if self.far_field else self.place
+
+    @property
+    def azimuth(self) -> float:
+        """Degrees from +x towards +y, seen from the origin."""
+        return float(angles(self.place)[0])
+
+    @property
+    def elevation(self) -> float:
+        """Degrees from the x-y plane, seen from the origin."""
+        return float(angles(self.place)[1])
+
+    @property
+    def dipole_axis(self) -> np.ndarray | None:
+        """The unit vector `(3,)` of the dipole terms, if a directivity was fitted."""
+        if self.directivity is None:
+            return None
+        return self.directivity[1:4] / (np.linalg.norm(self.directivity[1:4]) or 1)
+
+    @property
+    def level_db(self) -> float:
+        """Free-field sound pressure level at 1 m, re 20 µPa, over the scene's band."""
+        power = max(float(self.spectrum.sum()), np.finfo(float).tiny)
+        return float(10 * np.log10(power / REFERENCE_PRESSURE**2))
+
+
+@dataclass(frozen=True, eq=False)
+class Ambient:
+    """What the sources leave, in one-sided Pa² a bin at the microphones.
+
+    Attributes
+    ----------
+    noise : ndarray, (bins, mics)
+        Each microphone's own.
+    diffuse : ndarray, (bins,)
+        The isotropic field.
+    outside : tuple of Source
+        Sources that were heard from beyond the region.
+    """
+
+    noise: np.ndarray
+    diffuse: np.ndarray
+    outside: tuple[Source, ...] = ()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SoundField:
+    """Sources and ambient field, with all that they were estimated from.
+
+    Attributes
+    ----------
+    sources : tuple of Source
+        Loudest first.
+    ambient : Ambient
+    steering : Steering
+        The microphones used, in their medium.
+    measurement : Measurement
+        Calibrated, and of the channels used alone.
+    channels : ndarray, (mics,)
+        Those channels' indices in the input, from 0.
+    gains : ndarray, (mics,)
+        Their learned sensitivities: a microphone hears `gain` times the field.
+    region : Region or Directions
+    calibrated : bool
+        Whether the samples are known to be pascals.
+    settings : mapping
+        The keywords of `decompose` that repeat the run.
+    warnings : tuple of str
+    grid_power : ndarray, (points,), or None
+        A grid solver's Pa² at 1 m, for each point of the region's grid.
+    """
+
+    sources: tuple[Source, ...]
+    ambient: Ambient
+    steering: Steering
+    measurement: Measurement
+    channels: np.ndarray
+    gains: np.ndarray
+    region: Region | Directions
+    calibrated: bool = False
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+    grid_power: np.ndarray | None = None
+
+    @property
+    def mics(self) -> np.ndarray:
+        """Metres `(mics, 3)`, of the microphones used."""
+        return self.steering.mics
+
+    @property
+    def propagation(self) -> Propagation:
+        return self.steering.propagation
+
+    @property
+    def frequencies(self) -> np.ndarray:
+        """Hertz `(bins,)`."""
+        return self.measurement.frequencies
+
+    @property
+    def csm(self) -> np.ndarray:
+        """The measured cross-spectra `(bins, mics, mics)`, in one-sided Pa² a bin."""
+        return self.measurement.csm
+
+    @property
+    def recording(self) -> Recording | None:
+        """`None` for cross-spectral input."""
+        return self.measurement.recording
+
+    @property
+    def positions(self) -> np.ndarray:
+        """The sources' `place`, `(sources, 3)`."""
+        return np.reshape([source.place for source in self.sources], (-1, 3))
+
+    @property
+    def spectra(self) -> np.ndarray:
+        """The sources' `spectrum`, `(bins, sources)`."""
+        return np.reshape([s.spectrum for s in self.sources], (-1, len(self.frequencies))).T
+
+    @property
+    def is_reverberant(self) -> bool:
+        """Whether much of the sound is diffuse, as in a room."""
+        noise = self.ambient.noise.clip(0) @ np.abs(self.gains) ** -2 / len(self.mics)
+        total = noise + self.ambient.diffuse + self.with_outside().received_power().sum(axis=1)
+        total = total.clip(np.finfo(float).tiny)
+        return is_reverberant(noise / total, self.ambient.diffuse / total)
+
+    def require_recording(self) -> Recording:
+        """The recording, for work that needs samples."""
+        if self.recording is None:
+            raise InputError("this scene has no samples, so no audio; decompose a recording")
+        return self.recording
+
+    def field_csm(self, bins: np.ndarray) -> np.ndarray:
+        """The cross-spectra of these `bins` with the learned gains taken out."""
+        return self.csm[bins] / np.outer(self.gains, self.gains.conj())
+
+    def transfer(
+        self, frequencies: np.ndarray, points: np.ndarray | None = None, direct: bool = False
+    ) -> np.ndarray:
+        """The sources' steering vectors `(bins, mics, sources)`, or their pressure at `points`.
+
+        They hold each source's directivity and, unless `direct`, a known room's images; not
+        `gains`.
+        """
+        steering = self.steering.direct() if direct else self.steering
+        if points is None:
+            points, transfer = self.mics, steering.vectors(self.positions, frequencies)
+        else:
+            transfer = steering.at(points, self.positions, frequencies)
+        for index, source in enumerate(self.sources):
+            if source.directivity is not None:
+                order = isqrt(len(source.directivity)) - 1
+                terms = multipole_transfer(
+                    steering.propagation, source.place[None], points, frequencies, order
+                )
+                transfer[..., index] = terms[:, :, 0] @ source.directivity
+            if source.response is not None and self.recording:
+                times = np.arange(source.response.shape[1]) / self.recording.rate
+                phasors = sum_paths(np.ones((1, 1, len(times))), times[None, None], frequencies)
+                nearest = distances(points, self.mics).argmin(axis=1)
+                transfer[..., index] = phasors[:, 0] @ source.response[nearest].T
+        return transfer
+
+    def emitter_vectors(self, frequencies: np.ndarray) -> np.ndarray:
+        """`(bins, mics, emitters)`: the sources, then their echoes and the sources outside."""
+        others = [echo.place for source in self.sources for echo in source.echoes]
+        others += [source.place for source in self.ambient.outside]
+        elsewhere = self.steering.vectors(np.reshape(others, (-1, 3)), frequencies)
+        return np.concatenate([self.transfer(frequencies), elsewhere], axis=2)
+
+    def received_power(self) -> np.ndarray:
+        """Each source's Pa² a bin at the average microphone, `(bins, sources)`."""
+        middle = self.frequencies[[len(self.frequencies) // 2]]
+        return self.spectra * np.mean(np.abs(self.transfer(middle)[0]) ** 2, axis=0)
+
+    def with_outside(self, least: float = 0.0) -> Self:
+        """With the sources beyond the region too, if `least` times as loud as the faintest."""
+        wider, count = replace(self, sources=self.sources + self.ambient.outside), len(self.sources)
+        if not (least and count):
+            return wider
+        power = wider.received_power().sum(axis=0)
+        loud = power[count:] >= least * power[:count].min()
+        outside = (source for source, kept in zip(self.ambient.outside, loud, strict=True) if kept)
+        return replace(self, sources=(*self.sources, *outside))
+
+    def interpolated(self, values: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+        """`values` `(bins, ...)` at other `frequencies`, held constant beyond the band."""
+        index = np.interp(frequencies, self.frequencies, np.arange(len(values)))
+        below = index.astype(int)
+        above = np.minimum(below + 1, len(values) - 1)
+        weight = (index - below).reshape(-1, *[1] * (values.ndim - 1))
+        return (1 - weight) * values[below] + weight * values[above]
+
+
+def is_reverberant(noise: np.ndarray, diffuse: np.ndarray) -> bool:
+    """Whether a diffuse field fills the bins in which anything exceeds the noise.
+
+    `noise` and `diffuse` `(bins,)` are shares of each bin's power.
+    """
+    weights = (1 - noise).clip(0) ** 2
+    return bool(weights @ diffuse > REVERBERANT * weights.sum())
+
+
+def reference_row(channels: np.ndarray, reference: int | None) -> int:
+    """Where the input's channel `reference` (from 0) is among `channels`; by default first."""
+    if reference is None:
+        return 0
+    rows = np.flatnonzero(channels == reference)
+    if not len(rows):
+        raise InputError(
+            f"channel {reference + 1} (counting from 1) is not among those used; choose "
+            f"another reference, such as channel {channels[0] + 1}"
+        )
+    return int(rows[0])

@@ -1,0 +1,1 @@
+"""The field where no microphone stood, and loudspeaker feeds that recreate it."""

@@ -1,0 +1,45 @@
+"""The region to search where the user gives none."""
+
+import numpy as np
+
+from sonosift.acoustics.layout import FLAT, Layout
+from sonosift.acoustics.region import Region
+from sonosift.acoustics.room import Room
+
+# A wavefront's curvature shows out to about aperture² / wavelength. An array of fewer wavelengths
+# than this tells range only for sources that nearly touch it.
+RANGING_APERTURE = 6.8
+DEPTH = 3.0  # apertures: sources beyond are drawn there from the box's edge
+MARGIN = 47.0  # wavelengths beyond a large array's aperture: more would coarsen the grid
+CLEARANCE = 0.03  # of the depth: nearer the array, the grid would sit on microphones
+UPRIGHT = 0.99  # cosine with an axis, below which an array is oblique and keeps the whole box
+
+
+def can_tell_range(layout: Layout, wavelength: float) -> bool:
+    return layout.aperture >= RANGING_APERTURE * wavelength
+
+
+def box_before(layout: Layout, wavelength: float) -> Region:
+    """A box in front of a line or plane, or around a solid array."""
+    depth = min(DEPTH * layout.aperture, layout.aperture + MARGIN * wavelength)
+    half = (layout.aperture + depth) / 2
+    low, high = layout.centre - half, layout.centre + half
+    if layout.dimensions < 3:
+        axis = np.abs(layout.front).argmax()
+        if abs(layout.front[axis]) > UPRIGHT:
+            reach = np.sign(layout.front[axis]) * depth * np.array([CLEARANCE, 1])
+            low[axis], high[axis] = np.sort(layout.centre[axis] + reach)
+    if layout.dimensions == 1:  # it hears two coordinates only
+        unheard = np.abs(np.cross(layout.axes[0], layout.front)) > 1 - FLAT
+        low[unheard] = high[unheard] = layout.centre[unheard]
+    return Region.between(low, high)
+
+
+def box_around(layout: Layout, wavelength: float, room: Room | None) -> Region:
+    """A box on all sides of the array, which ends at those walls that face along an axis."""
+    reach = layout.aperture + MARGIN * wavelength
+    low, high = layout.centre - reach, layout.centre + reach
+    for *normal, offset, _ in room.planes if room else ():
+        for axis in np.flatnonzero(np.abs(normal) == 1):
+            (low if normal[axis] > 0 else high)[axis] = offset * normal[axis]
+    return Region.between(low, high)

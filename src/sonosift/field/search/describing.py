@@ -1,0 +1,128 @@
+"""Findings in the user's terms: sources with their echoes, and what the geometry cannot tell."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sonosift.errors import Limitation
+from sonosift.field.model import Ambient, Echo, SoundField, Source
+from sonosift.field.problem import Problem
+from sonosift.field.search.listing import Emitters, list_emitters
+from sonosift.field.search.locator import Findings
+from sonosift.field.search.settings import Settings
+from sonosift.field.search.spectra import measure_spectra
+
+
+def describe(problem: Problem, findings: Findings, settings: Settings) -> SoundField:
+    """The sound field that `findings` amount to."""
+    fit = findings.fit
+    emitters = list_emitters(problem, fit, findings.assignment, settings)
+    spectra = measure_spectra(fit, settings)
+    received = spectra.emitters.sum(axis=0) * np.mean(fit.vectors.norms**2, axis=0)
+    received += np.finfo(float).tiny
+
+    def source(emitter: int) -> Source:
+        delays = findings.assignment.delay
+        echoes = [
+            Echo(
+                emitters.positions[k], float(delays[k]), _decibels(received[k] / received[emitter])
+            )
+            for k in findings.assignment.echoes_of(emitter)
+        ]
+        return Source(
+            place=emitters.positions[emitter],
+            standard_error=findings.errors[emitter],
+            spectrum=spectra.emitters[:, emitter],
+            far_field=problem.steering.far_field,
+            echoes=tuple(echoes),
+            directivity=upright(fit.parameters[emitter, fit.space.axes :]),
+        )
+
+    listed, outside = _chosen(findings, emitters, problem.options.sources)
+    sources = [source(emitter) for emitter in listed]
+    warnings = []
+    if problem.region_given or not sources:
+        limits = settings.listing
+        share = (
+            limits.strong_outside_in_rooms if fit.ambient.is_reverberant else limits.strong_outside
+        )
+        strong = outside[received[outside] > share * received[listed].max(initial=0)]
+        warnings = [_outside_warning(problem, emitters.coordinates[k]) for k in strong]
+    warnings += map(Limitation, _limitations(problem, sources, settings))
+
+    region = problem.region
+    if not problem.region_given:
+        region = region.widened(emitters.coordinates[listed])
+    ambient = Ambient(spectra.noise, spectra.diffuse, tuple(map(source, outside)))
+    problem = replace(problem, region=region, measurement=fit.bins.measurement)
+    return problem.sound_field(sources, ambient, fit.bins.gains, warnings)
+
+
+def upright(weights: np.ndarray) -> np.ndarray | None:
+    """Multipole weights, whose sign is arbitrary, with the largest positive; `None` if none."""
+    return weights * np.sign(weights[np.abs(weights).argmax()]) if len(weights) else None
+
+
+def _decibels(ratio: float) -> float:
+    return float(10 * np.log10(ratio))
+
+
+def _chosen(
+    findings: Findings, emitters: Emitters, count: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The indices of the sources to list, and of those outside the region."""
+    listed = np.flatnonzero(emitters.is_listed)
+    if count is not None:  # the clearest sources, and others if those are too few
+        listed = np.lexsort((-findings.statistic, ~emitters.is_listed))[: int(count)]
+    outside = np.flatnonzero(findings.assignment.is_original & ~emitters.is_listed)
+    return listed, np.setdiff1d(outside, listed)
+
+
+def _outside_warning(problem: Problem, coordinates: np.ndarray) -> str:
+    return (
+        f"a strong source lies outside the region, near {problem.region.label(coordinates)}; "
+        "widen the region to include it"
+    )
+
+
+def _limitations(problem: Problem, sources: list[Source], settings: Settings) -> list[str]:
+    if not sources:
+        return []
+    positions = np.array([source.place for source in sources])
+    limitations = _ambiguities(problem, positions)
+    if not problem.steering.far_field:
+        errors = np.array([np.linalg.norm(source.standard_error) for source in sources])
+        is_vague = errors > settings.listing.vague_range * problem.steering.ranges(positions)
+        limitations += [
+            f"the array is too small to tell the range of the source near "
+            f"{problem.region.label(position)}; trust only its direction, or give `region` as "
+            "directions"
+            for position in positions[is_vague]
+        ]
+    elif not problem.region_given:
+        limitations.append("the array is too small to tell range, so these are directions only")
+    return limitations
+
+
+def _ambiguities(problem: Problem, positions: np.ndarray) -> list[str]:
+    """What the symmetry of a line or plane leaves open in this region."""
+    steering, region, layout = problem.steering, problem.region, problem.steering.layout
+    if not steering.is_mirror_symmetric:
+        return []
+    heard_coordinates = 1 if steering.far_field else 2
+    is_line = layout.dimensions == 1
+    if is_line and region.free.sum() > heard_coordinates and not steering.propagation.room:
+        return [
+            "a line of microphones cannot tell places on one ring around it apart; each source "
+            "may be anywhere on its ring, so give a region that is a half-plane"
+        ]
+    mirrored = layout.mirrored(positions, steering.far_field)
+    is_other = np.linalg.norm(mirrored - positions, axis=1) > 1e-5 * steering.ranges(positions)
+    if problem.region_given and not np.any(
+        region.contains(region.coordinates(mirrored)) & is_other
+    ):
+        return []
+    return [
+        f"a {'line' if is_line else 'plane'} of microphones cannot tell a source from its mirror "
+        "image on the other side; give a region on the side that you mean"
+    ]

@@ -1,0 +1,68 @@
+"""From a fit to sources: which emitters are listed, and where. `decompose` and `track` share it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sonosift.dsp.covariance import inner
+from sonosift.field.likelihood.fit import Fit
+from sonosift.field.likelihood.vectors import steering_vectors
+from sonosift.field.problem import Problem
+from sonosift.field.search.reflections import Assignment
+from sonosift.field.search.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Emitters:
+    """Each emitter's `coordinates` and `positions` as the user is told them.
+
+    Those marked `is_listed` are sources in the region.
+    """
+
+    coordinates: np.ndarray
+    positions: np.ndarray
+    is_listed: np.ndarray
+
+
+def list_emitters(
+    problem: Problem, fit: Fit, assignment: Assignment, settings: Settings
+) -> Emitters:
+    coordinates = _reported_coordinates(problem, fit)
+    positions = problem.region.positions(coordinates)
+    is_inside = _is_inside(fit, coordinates, settings)
+    if not problem.region_given:
+        # A guessed region does not bind, but in a room what seems far off is reverberation.
+        reach = np.linalg.norm(problem.region.high - problem.region.low)
+        is_near = np.linalg.norm(positions - problem.steering.layout.centre, axis=1) < reach
+        is_inside |= is_near | (not fit.ambient.is_reverberant)
+    return Emitters(coordinates, positions, is_inside & assignment.is_original)
+
+
+def _reported_coordinates(problem: Problem, fit: Fit) -> np.ndarray:
+    """Of the places that sound alike, the one in the region or else in front of the array."""
+    space, steering = fit.space, problem.steering
+    if space.weights:  # a mirrored source would need mirrored weights
+        return fit.parameters[:, : space.axes]
+    coordinates = space.folded(fit.parameters)
+    if problem.region_given or not steering.is_mirror_symmetric:
+        return coordinates
+    positions = problem.region.positions(coordinates)
+    in_front = steering.layout.in_front(positions, steering.far_field)
+    if room := steering.propagation.room:  # walls leave only the mirror image, on their side
+        mirrored = steering.layout.mirrored(positions, steering.far_field)
+        is_behind = (positions - steering.layout.centre) @ steering.layout.front < 0
+        in_front = np.where((is_behind & room.contains(mirrored))[:, None], mirrored, positions)
+    return problem.region.coordinates(in_front)
+
+
+def _is_inside(fit: Fit, coordinates: np.ndarray, settings: Settings) -> np.ndarray:
+    """Whether each emitter is in the region, or so close that the array hardly tells."""
+    space, region, limits = fit.space, fit.space.region, settings.listing
+    nearest = coordinates.clip(region.low, region.high)
+    parameters = np.hstack([nearest, fit.parameters[:, space.axes :]])
+    there = steering_vectors(space, parameters, fit.bins.frequencies).rows
+    coherence = np.abs(np.vecdot(fit.vectors.rows, there)) ** 2
+    is_alike = inner(coherence, fit.gamma, axis=0) >= limits.edge_coherence * fit.gamma.sum(axis=0)
+    positions = region.positions(coordinates)
+    distance = np.linalg.norm(positions - region.positions(nearest), axis=1)
+    return is_alike & (distance <= limits.edge_distance * space.steering.ranges(positions))

@@ -1,0 +1,104 @@
+"""The search of one measurement: grow a fit on its loudest bins, then settle it on more."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from sonosift.field.likelihood.bins import Bins
+from sonosift.field.likelihood.fit import Fit
+from sonosift.field.likelihood.scoring import refine, standard_errors
+from sonosift.field.likelihood.space import ParameterSpace
+from sonosift.field.likelihood.statistics import detection_statistic
+from sonosift.field.measurement import Measurement
+from sonosift.field.problem import Problem
+from sonosift.field.search.acceptance import pruned, settled
+from sonosift.field.search.growth import Search
+from sonosift.field.search.proposers import PeaksOutside, ResidualPeaks
+from sonosift.field.search.range_ambiguities import at_likeliest_ranges
+from sonosift.field.search.reflections import Assignment, assign_reflections
+from sonosift.field.search.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """A final `fit`, with each emitter's `assignment`, detection `statistic` and `errors`."""
+
+    fit: Fit
+    assignment: Assignment
+    statistic: np.ndarray
+    errors: np.ndarray
+
+    @classmethod
+    def of(cls, fit: Fit, settings: Settings) -> Self:
+        assignment = assign_reflections(fit, settings)
+        return cls(fit, assignment, detection_statistic(fit), standard_errors(fit))
+
+
+def parameter_space(problem: Problem) -> ParameterSpace:
+    duration = problem.measurement.frame_duration
+    return ParameterSpace(problem.steering, problem.region, problem.options.multipoles, duration)
+
+
+@dataclass(frozen=True, eq=False)
+class Locator:
+    """Finds emitters in any number of measurements of the size and band of `problem`'s."""
+
+    problem: Problem
+    settings: Settings
+
+    @cached_property
+    def space(self) -> ParameterSpace:
+        return parameter_space(self.problem)
+
+    @cached_property
+    def search(self) -> Search:
+        arguments = self.space, self.problem.measurement, self.settings
+        outside = None if self.space.steering.propagation.room else PeaksOutside(*arguments)
+        return Search(self.settings, ResidualPeaks(*arguments), outside)
+
+    def start(self, measurement: Measurement, earlier: Fit | None = None) -> Fit:
+        """A fit of the bins to search, with those emitters of an `earlier` fit that still hold."""
+        if earlier is None or not len(earlier):
+            return Fit.empty(self.search_bins(measurement))
+        fit = Fit.empty(self.search_bins(measurement, earlier.bins.gains))
+        fit = fit.joined(earlier.parameters, earlier.free)
+        fit = pruned(fit.with_better_ambient(self.settings.ambient), self.settings)
+        return settled(fit, self.settings)
+
+    def find(self, measurement: Measurement, earlier: Fit | None = None) -> Fit:
+        """The emitters of `measurement`, on its loudest bins."""
+        fit = self.search.run(self.start(measurement, earlier))
+        if self.space.steering.propagation.room and len(fit):
+            fit = self.search.run(at_likeliest_ranges(fit, self.settings))
+        return fit
+
+    def locate(self) -> Findings:
+        """The emitters of the problem's own measurement."""
+        settings, count = self.settings, self.problem.options.sources
+        fit = self.find(self.problem.measurement)
+        if count is not None:  # the user's count stands, however weak or close the sources are
+            fit = self.search.with_at_least(fit, int(count))
+            return Findings.of(self.polished(self.on_final_bins(fit)), settings)
+        fit = fit.only(~assign_reflections(fit, settings).is_duplicate)
+        fit = self.polished(self.on_final_bins(fit))
+        fit = fit.only(detection_statistic(fit) > settings.acceptance.threshold)
+        return Findings.of(fit, settings)
+
+    def search_bins(self, measurement: Measurement, gains: np.ndarray | None = None) -> Bins:
+        effort, bins = self.settings.effort, Bins.all(self.space, measurement, gains)
+        wanted = effort.search_bins_a_snapshot * self.problem.measurement.snapshots
+        affordable = effort.search_values / bins.mics**2
+        return bins.strongest(int(np.clip(min(wanted, affordable), *effort.search_bins)))
+
+    def on_final_bins(self, fit: Fit) -> Fit:
+        effort, bins = self.settings.effort, fit.bins
+        count = max(effort.final_values // bins.mics**2, len(bins))
+        fit = fit.on(bins.strongest(count))
+        return fit.with_better_ambient(self.settings.ambient, try_diffuse=False)
+
+    def polished(self, fit: Fit) -> Fit:
+        effort = self.settings.effort
+        stage = effort.final_with_multipoles if self.space.weights else effort.final
+        return refine(fit, stage.steps, stage.tolerance)

@@ -1,0 +1,161 @@
+"""Every threshold of the search, with what it protects against. None has a unit of length or time.
+
+A distance is given over the range from the array, which makes it about an angle in radians.
+Detection statistics are in nats.
+"""
+
+from dataclasses import dataclass, field
+
+from sonosift.field.likelihood.ambient import AmbientTests
+from sonosift.limits import MAX_SOURCES
+
+
+@dataclass(frozen=True)
+class Refinement:
+    """At most `steps` of Fisher scoring, until the phases move by less than `tolerance` radians."""
+
+    steps: int
+    tolerance: float
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How much work a search may take. It follows the data's size, so short clips stay quick."""
+
+    # The loudest bins are searched. Their number follows the snapshots, within these bounds, and
+    # within a budget of bins times microphones squared.
+    search_bins: tuple[int, int] = (40, 192)
+    search_bins_a_snapshot: float = 3.0
+    search_values: int = 2**20
+    final_values: int = 2**21  # the larger budget for the bins that then settle the result
+    grid_points: tuple[int, int] = (1500, 40_000)
+    grid_points_a_snapshot: float = 150.0
+    grid_phase_step: float = 1.5  # radians between points at the top frequency: inside a main lobe
+    coarse_grid_bins: int = 64  # fewer have no low bins to start from, so need the finest grid
+    rounds: int = 2 * MAX_SOURCES  # a bound, should emitters keep replacing each other
+    gain_rounds: int = 3  # corrections of the microphones' gains; each leaves a fraction
+    # Each stage of settling is followed by a better ambient field, which sharpens the next.
+    settling: tuple[Refinement, ...] = (Refinement(3, 0.2), Refinement(6, 0.05))
+    merging: Refinement = Refinement(3, 0.01)  # a rough fit would leave a residual to split off
+    final: Refinement = Refinement(5, 0.005)
+    # An array sees a narrow part of a multipole's pattern, so its weights settle slowly.
+    final_with_multipoles: Refinement = Refinement(20, 0.0003)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """Which candidates are worth fitting."""
+
+    peaks: int = 8  # looked at in each round: a side lobe may be higher than a weak source
+    peak_distance: float = 2.0  # grid spacings, within which two peaks are one
+    at_once: int = 4  # added in one round: more would share one source before they settle
+    side_lobe: float = 0.25  # of the best peak's statistic: a weaker one may be its side lobe
+    promise: float = 0.3  # of the threshold: a grid point scores less than its refined source
+    # Until it is in the model, a source swells the residual that it is judged against. That
+    # matters most for the first source, and in a narrow band.
+    first_promise: float = 0.075
+    look_ahead: int = 4  # emitters tried together where sources hide each other
+    outside_reach: float = 3.0  # times the span of array and region; farther ones are drawn out
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    """Which emitters stay, and when the search ends."""
+
+    threshold: float = 25.0  # a search over a million positions and bands reaches 16 by chance
+    outside_threshold: float = 50.0  # beyond the region lies far more room for chance
+    outside_share: float = 0.15  # of the best statistic: weaker sound makes no ghosts inside
+    outside_rounds: int = 2  # a room has no end of echoes out there
+    fruitless_rounds: int = 2  # that find only echoes, for the same reason
+    most_copies: int = 10  # emitters that are no sources: each costs time
+    misfit: float = 1.5  # times what chance leaves: a smaller residual hides nothing outside
+    narrow_misfit: float = 0.75  # the same for sources that hide each other in a narrow band
+    narrow_band: int = 24  # bins: fewer neither show a delay nor tell side lobes from sources
+    one_beam: float = 0.35  # overlap from which two emitters make each other look needless
+    split: float = 0.85  # overlap from which they may be sharing one source
+    gain_error: float = 0.04  # rms: smaller errors of gain hide nothing
+    largest_gain: float = 4.0  # as a factor, in one round: more is a faulty microphone
+    mics_an_emitter: int = 4  # with fewer, gains could mimic the emitters
+
+
+@dataclass(frozen=True)
+class AmbientField(AmbientTests):
+    """When the ambient field is more than white noise. Sizes are in standard deviations."""
+
+    diffuse: float = 1.2  # without a diffuse field, chance gives 0.4
+    outlier: float = 4.0  # chance would single out one microphone of many, and let it hide a source
+    bins: int = 32  # a microphone's noise keeps its ratio to the others' over about so many
+    deviation: tuple[float, float] = (0.1, 0.45)  # misfit moves the log noise more than chance
+
+
+@dataclass(frozen=True)
+class Reflections:
+    """Which emitters only repeat another. Coherences are those of their signals, at one lag."""
+
+    chance: float = 4.5  # standard deviations that the best of a thousand lags stays under
+    copy: float = 0.28  # coherence; a talker's reverberation leaks less into another's beam
+    close_copy: float = 0.55  # the same for a copy that is not late, where direct sound leaks too
+    as_loud: float = 0.8  # of the original at 1 m: out of doors, so loud a copy is a loudspeaker
+    loudest_echo: float = 4.0  # times the original: floor and ceiling add up in a line array
+    faint: float = 0.1  # of the original's power: a weaker copy that is not late is directivity
+    trace: float = 0.025  # of another's power: if it resembles that one, its model's error
+    loud: float = 0.2  # of the loudest power: from it on, an emitter may explain fainter ones
+    same: float = 0.98  # overlap at which two steering vectors cannot be told apart
+    # Short frames blur one source into two, this near and this alike.
+    touching: float = 0.03
+    touching_overlap: float = 0.7
+    # A real source has a size, and its apparent range shifts with frequency. In a room, a second
+    # emitter is part of it if it is this near and overlaps so far, or nearly coincides.
+    source_size: float = 0.1
+    size_overlap: float = 0.25
+    same_in_rooms: float = 0.85
+    # A far wall's echo is blurred and barely stands out: its coherence, its share of the statistic.
+    blurred_copy: float = 0.12
+    blurred_share: float = 0.035
+    # In a known room, a source and its images fit almost as well half a wavelength further off.
+    # So many of its own wavelengths are tried along the line of sight, in so many steps.
+    ambiguous_range: float = 1.5
+    ambiguous_steps: int = 64
+
+
+@dataclass(frozen=True)
+class Pooling:
+    """Which emitters of a long recording's segments are one, and which count."""
+
+    near: float = 0.03  # two sightings within this distance are one
+    errors: float = 4.0  # and so are two within so many standard errors more
+    farthest: float = 0.15  # but no more: a vague sighting would swallow its neighbours
+    clear: float = 50.0  # many segments give chance many tries, so one must be beyond doubt
+    clear_share_in_rooms: float = 0.03  # of a segment's sound: less may be reverberation
+    brief: float = 0.5  # of its best statistic: if the whole has less, others would drag it off
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What the user is told."""
+
+    # A source on the region's edge may be fitted just outside. It counts as inside if its vector
+    # is this coherent with that of the nearest point, and it is this near.
+    edge_coherence: float = 0.8
+    edge_distance: float = 0.1
+    # Of the loudest source's power: a fainter one outside the region is not worth a warning. In
+    # a room it is likely an echo.
+    strong_outside: float = 0.1
+    strong_outside_in_rooms: float = 1.0
+    vague_range: float = 0.1  # a larger standard error leaves the range open
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All of the search's policy."""
+
+    effort: Effort = field(default_factory=Effort)
+    proposal: Proposal = field(default_factory=Proposal)
+    acceptance: Acceptance = field(default_factory=Acceptance)
+    reflections: Reflections = field(default_factory=Reflections)
+    pooling: Pooling = field(default_factory=Pooling)
+    listing: Listing = field(default_factory=Listing)
+    ambient: AmbientField = field(default_factory=AmbientField)
+
+
+DEFAULT = Settings()

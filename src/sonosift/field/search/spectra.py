@@ -1,0 +1,53 @@
+"""The spectra of given emitters over all bins. Every source's level comes from here."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sonosift.field.likelihood.bins import LOADING, Bins
+from sonosift.field.likelihood.fit import Fit
+from sonosift.field.search.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Spectra:
+    """In Pa² a bin. `emitters` `(bins, emitters)` are at 1 m; the others are as in `Ambient`."""
+
+    emitters: np.ndarray
+    noise: np.ndarray
+    diffuse: np.ndarray
+
+
+def measure_spectra(fit: Fit, settings: Settings) -> Spectra:
+    """Those of the emitters of `fit`, on all the bins of its measurement."""
+    total, mics = len(fit.bins.measurement.frequencies), fit.bins.mics
+    if len(fit.bins) == total:
+        return _in_pascals(fit)
+    at_once = max(settings.effort.final_values // mics**2, len(fit.bins))
+    parts = []
+    for indices in np.array_split(np.arange(total), -(-total // at_once)):
+        part = fit.on(replace(fit.bins, indices=indices))
+        parts.append(_in_pascals(part.with_better_ambient(settings.ambient, try_diffuse=False)))
+    return Spectra(
+        np.concatenate([part.emitters for part in parts]),
+        np.concatenate([part.noise for part in parts]),
+        np.concatenate([part.diffuse for part in parts]),
+    )
+
+
+def spectra_at(bins: Bins, parameters: np.ndarray, settings: Settings) -> Spectra:
+    """Those of emitters that were found in another way, in white noise."""
+    fit = Fit.empty(bins.strongest(settings.effort.search_bins[0]))
+    fit = fit.joined(parameters, np.zeros(parameters.shape, bool))
+    for _ in settings.effort.settling:
+        fit = fit.with_better_ambient(settings.ambient, try_diffuse=False)
+    return measure_spectra(fit, settings)
+
+
+def _in_pascals(fit: Fit) -> Spectra:
+    scale, ambient = fit.bins.scale, fit.ambient
+    return Spectra(
+        emitters=scale[:, None] * fit.gamma / fit.vectors.norms**2,
+        noise=scale[:, None] * (ambient.noise - LOADING) * np.abs(fit.bins.gains) ** 2,
+        diffuse=scale * ambient.diffuse,
+    )

@@ -1,0 +1,153 @@
+"""The names and nesting of what `scene.h5` holds, apart from the attributes of any class.
+
+Each record has a function that writes it and one that reads it. A file of an earlier version is
+brought up to date first, one version at a time. `docs/formats.md` lists the names with their units.
+"""
+
+from typing import Any
+
+from sonosift.acoustics.propagation import Propagation
+from sonosift.acoustics.region import Directions, Region
+from sonosift.acoustics.room import Room
+from sonosift.acoustics.steering import PathSteering, Steering
+from sonosift.dsp.recording import Metadata, Recording
+from sonosift.dsp.welch import snapshots
+from sonosift.errors import InputError
+from sonosift.field.measurement import UNKNOWN_SNAPSHOTS, Measurement
+from sonosift.field.model import Ambient, Echo, SoundField, Source
+
+Record = dict[str, Any]
+
+
+def scene_record(sound: SoundField) -> Record:
+    measurement = sound.measurement
+    return {
+        "sources": [_source_record(source) for source in sound.sources],
+        "ambient": {
+            "noise": sound.ambient.noise,
+            "diffuse": sound.ambient.diffuse,
+            "outside": [_source_record(source) for source in sound.ambient.outside],
+        },
+        "array": _array_record(sound.steering),
+        "channels": sound.channels,
+        "gains": sound.gains,
+        "region": {name: getattr(sound.region, name) for name in sound.region.names},
+        "frequencies": measurement.frequencies,
+        "frame": measurement.frame,
+        "snapshots": measurement.snapshots,
+        # A recording's can be several times its own size, and are measured again if needed.
+        "csm": None if measurement.recording else measurement.csm,
+        "calibrated": sound.calibrated,
+        "settings": sound.settings,
+        "warnings": list(sound.warnings),
+        "grid_power": sound.grid_power,
+    }
+
+
+def read_scene(record: Record, version: int, recording: Recording | None) -> SoundField:
+    if version < 2:
+        record = _scene_from_version_1(record, recording)
+    ambient, region = record["ambient"], record["region"]
+    return SoundField(
+        sources=tuple(map(_read_source, record["sources"])),
+        ambient=Ambient(
+            ambient["noise"], ambient["diffuse"], tuple(map(_read_source, ambient["outside"]))
+        ),
+        steering=_read_array(record["array"]),
+        measurement=Measurement(
+            record["frequencies"], record["snapshots"], recording, record["frame"], record["csm"]
+        ),
+        channels=record["channels"],
+        gains=record["gains"],
+        region=Directions(**region) if "azimuth" in region else Region(**region),
+        calibrated=record["calibrated"],
+        settings=record["settings"],
+        warnings=tuple(record["warnings"]),
+        grid_power=record["grid_power"],
+    )
+
+
+def _scene_from_version_1(old: Record, recording: Recording | None) -> Record:
+    return old | {
+        "array": {"kind": "paths", "mics": old["mics"], "propagation": old["propagation"]},
+        "snapshots": snapshots(recording, old["frame"]) if recording else UNKNOWN_SNAPSHOTS,
+        "csm": old.get("csm"),
+    }
+
+
+def _source_record(source: Source) -> Record:
+    return {
+        "place": source.place,
+        "far_field": source.far_field,
+        "standard_error": source.standard_error,
+        "spectrum": source.spectrum,
+        "echoes": [
+            {"place": echo.place, "delay": echo.delay, "level_db": echo.level_db}
+            for echo in source.echoes
+        ],
+        "directivity": source.directivity,
+        "response": source.response,
+    }
+
+
+def _read_source(record: Record) -> Source:
+    return Source(
+        place=record["place"],
+        standard_error=record["standard_error"],
+        spectrum=record["spectrum"],
+        far_field=record["far_field"],
+        echoes=tuple(Echo(e["place"], e["delay"], e["level_db"]) for e in record["echoes"]),
+        directivity=record["directivity"],
+        response=record["response"],
+    )
+
+
+def _array_record(steering: Steering) -> Record:
+    medium, room = steering.propagation, steering.propagation.room
+    if type(steering) is not PathSteering or type(medium) is not Propagation:
+        raise InputError(
+            "a scene file cannot hold your own kind of array or medium; keep the results that you "
+            "need from the scene instead"
+        )
+    return {
+        "kind": "paths",
+        "mics": steering.mics,
+        "propagation": {
+            "speed_of_sound": medium.speed_of_sound,
+            "mach": medium.mach,
+            "room": room and {"planes": room.planes, "order": room.order},
+            "far_field": medium.far_field,
+        },
+    }
+
+
+def _read_array(record: Record) -> Steering:
+    stored = record["propagation"]
+    room = stored["room"] and Room(stored["room"]["planes"], stored["room"]["order"])
+    medium = Propagation(stored["speed_of_sound"], stored["mach"], room, stored["far_field"])
+    return {"paths": PathSteering}[record["kind"]](record["mics"], medium)
+
+
+def metadata_record(metadata: Metadata) -> Record:
+    """All but its paths, which are stored relative to the scene."""
+    return {
+        "positions": metadata.positions,
+        "speed_of_sound": metadata.speed_of_sound,
+        "mach": metadata.mach,
+        "jet_mach": metadata.jet_mach,
+        "in_pascals": metadata.in_pascals,
+        "options": metadata.options,
+        "warnings": list(metadata.warnings),
+    }
+
+
+def read_metadata(record: Record) -> Metadata:
+    return Metadata(
+        positions=record["positions"],
+        speed_of_sound=record["speed_of_sound"],
+        mach=record["mach"],
+        jet_mach=record.get("jet_mach"),  # version 1 has none
+        in_pascals=record["in_pascals"],
+        options=record["options"],
+        warnings=tuple(record["warnings"]),
+    )
