@@ -17,6 +17,10 @@ PITCH = 130.0  # Hz between the harmonics of a low voice
 HIGHEST_FREQUENCY = 8000.0  # Hz: speech has little to tell above it
 COMODULATION_BAND = 2000.0  # Hz, across which a voice starts and stops together
 
+ONSET_FRAME = 0.016  # s: short enough to end before most of an onset's echoes arrive
+ONSET_BAND = (300.0, 7500.0)  # Hz: below it lie hum and rumble, and small arrays tell nothing
+PRECEDENCE = 0.05  # s after an onset, within which its strong echoes come
+
 TURN = 12.0  # s: a stretch in which a few seconds of one voice still stand out
 REVERBERATION = 0.512  # s, within which an ordinary room's response has died away
 SHORTEST_EXCERPT = 1.0  # s of speech from which a room's filters can be learned

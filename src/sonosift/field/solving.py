@@ -12,8 +12,7 @@ from sonosift.field.gridded import solve_on_grid
 from sonosift.field.model import SoundField
 from sonosift.field.problem import Problem
 from sonosift.field.search.describing import describe
-from sonosift.field.search.ranging import in_likelier_region
-from sonosift.field.search.segments import locate_in_segments
+from sonosift.field.search.finding import find_sources
 from sonosift.field.search.settings import DEFAULT, Settings
 from sonosift.parallel import own_threads
 
@@ -35,8 +34,7 @@ def solve(problem: Problem, solver: GridSolver | None, settings: Settings = DEFA
 @own_threads()
 def _by_search(problem: Problem, settings: Settings) -> tuple[SoundField, float]:
     """The sound field, and its `explained_share`."""
-    problem = in_likelier_region(problem, settings)
-    findings = locate_in_segments(problem, settings)
+    problem, findings = find_sources(problem, settings)
     sound = describe(problem, findings, settings)
     explained, measurement = explained_share(sound), problem.measurement
     if measurement.recording or not fourier_sign.is_suspect(sound, findings, explained):
@@ -45,7 +43,7 @@ def _by_search(problem: Problem, settings: Settings) -> tuple[SoundField, float]
     conjugate = replace(measurement, known_csm=measurement.csm.conj())
     warnings = (fourier_sign.WARNING, *problem.warnings)
     flipped = replace(problem, measurement=conjugate, warnings=warnings)
-    rival_findings = locate_in_segments(flipped, settings)
+    flipped, rival_findings = find_sources(flipped, settings)
     rival = describe(flipped, rival_findings, settings)
     rival_explained = explained_share(rival)
     if fourier_sign.fits_far_better(rival_findings, findings, rival_explained - explained):

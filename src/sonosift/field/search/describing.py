@@ -17,7 +17,7 @@ def describe(problem: Problem, findings: Findings, settings: Settings) -> SoundF
     """The sound field that `findings` amount to."""
     fit = findings.fit
     emitters = list_emitters(problem, fit, findings.assignment, settings)
-    spectra = measure_spectra(fit, settings)
+    spectra = findings.spectra or measure_spectra(fit, settings)
     received = spectra.emitters.sum(axis=0) * np.mean(fit.vectors.norms**2, axis=0)
     received += np.finfo(float).tiny
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from sonosift.dsp.covariance import inner
 from sonosift.field.likelihood.fit import Fit
+from sonosift.field.likelihood.space import ParameterSpace
 from sonosift.field.likelihood.vectors import steering_vectors
 from sonosift.field.problem import Problem
 from sonosift.field.search.reflections import Assignment
@@ -27,7 +28,7 @@ class Emitters:
 def list_emitters(
     problem: Problem, fit: Fit, assignment: Assignment, settings: Settings
 ) -> Emitters:
-    coordinates = _reported_coordinates(problem, fit)
+    coordinates = reported_coordinates(problem, fit.space, fit.parameters)
     positions = problem.region.positions(coordinates)
     is_inside = _is_inside(fit, coordinates, settings)
     if not problem.region_given:
@@ -38,13 +39,26 @@ def list_emitters(
     return Emitters(coordinates, positions, is_inside & assignment.is_original)
 
 
-def _reported_coordinates(problem: Problem, fit: Fit) -> np.ndarray:
+def heard_axes(problem: Problem) -> np.ndarray:
+    """The region's free axes, less the angle around a line, which it cannot hear."""
+    steering, free = problem.steering, problem.region.free
+    is_line = steering.layout.dimensions == 1 and steering.is_mirror_symmetric
+    if not (is_line and steering.far_field and free.all()):
+        return free
+    is_upright = steering.layout.axes[0, 2] ** 2 > 0.5
+    return np.array([not is_upright, is_upright])
+
+
+def reported_coordinates(
+    problem: Problem, space: ParameterSpace, parameters: np.ndarray
+) -> np.ndarray:
     """Of the places that sound alike, the one in the region or else in front of the array."""
-    space, steering = fit.space, problem.steering
+    steering = problem.steering
     if space.weights:  # a mirrored source would need mirrored weights
-        return fit.parameters[:, : space.axes]
-    coordinates = space.folded(fit.parameters)
-    if problem.region_given or not steering.is_mirror_symmetric:
+        return parameters[:, : space.axes]
+    coordinates = space.folded(parameters)
+    is_on_ring = np.any(heard_axes(problem) != problem.region.free)
+    if (problem.region_given and not is_on_ring) or not steering.is_mirror_symmetric:
         return coordinates
     positions = problem.region.positions(coordinates)
     in_front = steering.layout.in_front(positions, steering.far_field)
@@ -52,7 +66,9 @@ def _reported_coordinates(problem: Problem, fit: Fit) -> np.ndarray:
         mirrored = steering.layout.mirrored(positions, steering.far_field)
         is_behind = (positions - steering.layout.centre) @ steering.layout.front < 0
         in_front = np.where((is_behind & room.contains(mirrored))[:, None], mirrored, positions)
-    return problem.region.coordinates(in_front)
+    turned = problem.region.coordinates(in_front)
+    is_allowed = problem.region.contains(turned) | (not problem.region_given)
+    return np.where(is_allowed[:, None], turned, coordinates)
 
 
 def _is_inside(fit: Fit, coordinates: np.ndarray, settings: Settings) -> np.ndarray:

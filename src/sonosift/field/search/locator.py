@@ -19,6 +19,7 @@ from sonosift.field.search.proposers import PeaksOutside, ResidualPeaks
 from sonosift.field.search.range_ambiguities import at_likeliest_ranges
 from sonosift.field.search.reflections import Assignment, assign_reflections
 from sonosift.field.search.settings import Settings
+from sonosift.field.search.spectra import Spectra
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,7 @@ class Findings:
     assignment: Assignment
     statistic: np.ndarray
     errors: np.ndarray
+    spectra: Spectra | None = None
 
     @classmethod
     def of(cls, fit: Fit, settings: Settings) -> Self:

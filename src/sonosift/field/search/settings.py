@@ -131,6 +131,61 @@ class Pooling:
 
 
 @dataclass(frozen=True)
+class Voting:
+    """Which points are onsets, and how a frame of them votes. Widths are between bearings."""
+
+    # Beyond these, the wavefronts of talkers are not plane, the grid grows costly, and the beams
+    # keep sources apart even in the average over time.
+    widest: float = 12.0  # wavelengths across the array, at the top of the band of speech
+    most_mics: int = 32
+    rise: float = 3.0  # times the bin's recent power: a smaller rise may be reverberation's own
+    chance: float = 1e-5  # that steady sound passes as an onset, and so votes for a ghost
+    leakage: float = 1e-7  # of a frame's loudest bin: below, an empty band holds that one's phases
+    loading: float = 0.05  # white noise: whitening must not blow up errors of gain and position
+    dominance: float = 0.8  # of the direct sound at an onset; more would let one point decide
+    prior_odds: float = 3.0  # nats against a frame's having a source at all
+    vote_width: float = 0.12  # a vote counts by the probability that lies this near it
+    grid_spacing: float = 0.07  # a vote is a mean over grid points, so it is finer than this
+    grid_phase_step: float = 0.8  # radians at the top frequency: a larger array needs more points
+    grid_points: int = 3000
+
+
+@dataclass(frozen=True)
+class Election:
+    """Which clusters of votes are sources. Widths are between bearings."""
+
+    width: float = 0.08  # of a source's votes in a live room
+    reach: float = 0.16  # from its centre: nearer votes are its own, even if the head has moved
+    stray_share: float = 0.03  # of all votes: a wall's echo draws fewer to any one place
+    # Near a source, its floor and ceiling draw so large a share more, falling off over this width.
+    halo_share: float = 0.5
+    halo_width: float = 0.2
+    threshold: float = 1.0  # past the log of the number of votes, each of which is a try of chance
+    most_failures: int = 6  # clusters of strays that are looked at before a brief source's turn
+
+
+@dataclass(frozen=True)
+class Intermittence:
+    """How elected sources are placed and measured, and which steady ones join them."""
+
+    placing_votes: int = 100  # the clearest; more add time, and more of the echoes
+    error_over_scatter: float = 0.6  # echoes shift a source by about so much of its votes' scatter
+    least_error: float = 0.005  # between bearings: what the grid's own scatter amounts to
+    ambient_rounds: int = 3  # from white noise to a room's diffuse field
+    pause_shares: tuple[float, float] = (0.08, 0.25)  # of the time: the deepest pauses, and all
+    steadiness: float = 0.6  # of its power, left in the deepest pauses; reverberation keeps less
+    shared: float = 0.95  # of an emitter's likelihood: if hum reaches that, it is taken for hum
+    # Of the loudest source's power. Any room has ventilation below the first, and between turns
+    # the soft ends of words and their reverberation stay below the second.
+    faintest_steady: float = 0.01
+    faintest_unvoted: float = 0.1
+    # Between bearings: a nearer one is a known source's own sound, shifted by its echoes. Between
+    # turns that sound is mostly reverberation, which shifts it further.
+    steady_gap: float = 0.25
+    unvoted_gap: float = 0.5
+
+
+@dataclass(frozen=True)
 class Listing:
     """What the user is told."""
 
@@ -143,6 +198,11 @@ class Listing:
     strong_outside: float = 0.1
     strong_outside_in_rooms: float = 1.0
     vague_range: float = 0.1  # a larger standard error leaves the range open
+    known_range: float = 0.25  # with a larger one, a position is worse than a direction
+    # Echoes shift a small array's averaged phases by so many radians in a wholly diffuse field,
+    # and its bearings by so much at most.
+    echo_phase: float = 0.3
+    largest_echo_shift: float = 0.15
 
 
 @dataclass(frozen=True)
@@ -154,6 +214,9 @@ class Settings:
     acceptance: Acceptance = field(default_factory=Acceptance)
     reflections: Reflections = field(default_factory=Reflections)
     pooling: Pooling = field(default_factory=Pooling)
+    voting: Voting = field(default_factory=Voting)
+    election: Election = field(default_factory=Election)
+    intermittence: Intermittence = field(default_factory=Intermittence)
     listing: Listing = field(default_factory=Listing)
     ambient: AmbientField = field(default_factory=AmbientField)
 

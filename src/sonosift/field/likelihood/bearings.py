@@ -1,0 +1,92 @@
+"""Directions as an array tells them apart, and what an error of phase means in coordinates."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sonosift.acoustics.geometry import sphere_directions
+from sonosift.acoustics.steering import Steering
+from sonosift.field.likelihood.space import ParameterSpace
+
+APERTURE_PHASE = 0.1  # radians across the array: so few, the vectors are linear in the direction
+PROBES = 200  # directions from which the array's axes are learned
+NUDGE = 1e-3  # of a coordinate's natural unit
+TURNS = np.geomspace(1e-4, 180, 256)  # degrees
+
+
+@dataclass(frozen=True, eq=False)
+class Bearings:
+    """A chart of the far field, on which directions that sound alike fall on one point.
+
+    A bearing `(3,)` lies on a unit sphere for a solid array, a disc for a flat one and a segment
+    for a line. Distances between bearings are about radians, where the array is sharpest.
+    """
+
+    steering: Steering
+
+    def of(self, positions: np.ndarray) -> np.ndarray:
+        """The bearings `(n, 3)` of `positions` `(n, 3)`, seen from the array's centre."""
+        if not self.steering.far_field:
+            positions = positions - self.steering.layout.centre
+        directions = positions / np.linalg.norm(positions, axis=1, keepdims=True).clip(1e-300)
+        mean, axes = self._chart
+        return (self._features(directions) - mean) @ axes
+
+    def phase_rate(self, frequency: float) -> float:
+        """Radians of phase, rms over the array, for a unit of distance between bearings."""
+        probes = sphere_directions(PROBES, np.eye(3)[2])
+        chart = Bearings(self.steering.plane_waves())
+        phases = chart.steering.phase_gaps(probes[1:], probes[:-1], frequency)
+        return float(phases.sum() / np.linalg.norm(np.diff(chart.of(probes), axis=0), axis=1).sum())
+
+    def _features(self, directions: np.ndarray) -> np.ndarray:
+        waves = self.steering.plane_waves()
+        frequency = APERTURE_PHASE * waves.speed_of_sound / (2 * np.pi * waves.layout.aperture)
+        vectors = waves.vectors(directions, np.array([frequency]))[0].T
+        vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+        return np.hstack([vectors.real, vectors.imag])
+
+    @cached_property
+    def _chart(self) -> tuple[np.ndarray, np.ndarray]:
+        """The features' mean and principal axes. A unit vector's cosine has the variance 1/3."""
+        features = self._features(sphere_directions(PROBES, np.eye(3)[2]))
+        mean = features.mean(axis=0)
+        _, widths, axes = np.linalg.svd(features - mean, full_matrices=False)
+        return mean, axes[:3].T * np.sqrt(PROBES / 3) / widths[0]
+
+
+def coordinate_errors(
+    space: ParameterSpace, coordinates: np.ndarray, free: np.ndarray, error: float
+) -> np.ndarray:
+    """The errors `(axes,)` of the `free` among `coordinates`, if the phases are known to `error`.
+
+    `error` is a distance between bearings. An angle's error is the turn that moves the phases by
+    so much, which stays finite at a plane's horizon and a line's ends.
+    """
+    steering, axes = space.steering, np.eye(space.axes)[free]
+    frequency = steering.speed_of_sound / steering.layout.aperture
+    tolerance = error * Bearings(steering).phase_rate(frequency)
+
+    def gaps(offsets: np.ndarray) -> np.ndarray:
+        moved = space.positions(coordinates + offsets)
+        here = np.broadcast_to(space.positions(coordinates[None]), moved.shape)
+        return steering.phase_gaps(here, moved, frequency) / tolerance
+
+    errors = np.zeros(space.axes)
+    if steering.far_field:
+        for axis in axes:
+            turns = np.outer(TURNS, axis)
+            reached = np.maximum.accumulate(np.maximum(gaps(turns), gaps(-turns)))
+            errors += axis * np.interp(1, reached, TURNS)
+    elif len(axes):
+        unit = space.scales(coordinates[None])[0, 0]
+        sums = (axes[:, None] + axes).reshape(-1, space.axes)
+        squares = (gaps(NUDGE * unit * sums) / NUDGE).reshape(len(axes), -1) ** 2
+        own = np.diag(squares) / 4
+        information = (squares - own[:, None] - own) / 2
+        # Along what the array cannot tell, the source may be anywhere in the region.
+        rates, directions = np.linalg.eigh(information)
+        variances = 1 / (rates.clip(0) / unit**2 + 1 / max(space.region.size, unit) ** 2)
+        errors[free] = np.sqrt(directions**2 @ variances)
+    return errors

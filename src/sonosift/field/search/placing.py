@@ -1,0 +1,59 @@
+"""The place of a source in the region, from the direct sound at its onsets."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import minimize
+
+from sonosift.field.likelihood.bearings import Bearings
+from sonosift.field.likelihood.directional import PointModel, Points
+from sonosift.field.likelihood.space import ParameterSpace
+
+STARTS = 2000  # points of the region, of which the one nearest in bearing is refined
+NUDGE = 1e-2  # of the first step, for central differences
+STEPS, TOLERANCE = 40, 1e-6
+
+
+def placed(
+    space: ParameterSpace,
+    model: PointModel,
+    onsets: Points,
+    direction: np.ndarray,
+    reach: float,
+    binding: bool,
+) -> np.ndarray:
+    """The likeliest coordinates `(axes,)` of the source of `onsets`, heard from near `direction`.
+
+    They stay in a `binding` region, unless nothing in it has a bearing within `reach` of that.
+    """
+    region, chart = space.region, Bearings(space.steering)
+    bearing = Bearings(model.steering).of(direction[None])
+    model = replace(model, steering=space.steering)
+    shares = np.random.default_rng(0).uniform(size=(STARTS, space.axes))
+    starts = region.low + shares * (region.high - region.low)
+    gaps = np.linalg.norm(chart.of(region.positions(starts)) - bearing, axis=1)
+    start = starts[gaps.argmin()]
+    if not region.free.any():
+        return start
+    # The optimiser's first step has unit length, and must stay within the cluster.
+    unit = space.scales(start[None])[0, 0] * reach / 4
+    axes = unit * np.eye(space.axes)[region.free]
+    nudges = NUDGE * np.eye(len(axes))
+
+    def cost(shift: np.ndarray) -> tuple[float, np.ndarray]:
+        trials = start + np.vstack([shift, shift + nudges, shift - nudges]) @ axes
+        costs = -model.ratios(onsets, region.positions(trials)).mean(axis=0)
+        return costs[0], np.subtract(*np.split(costs[1:], 2)) / (2 * NUDGE)
+
+    # A small array hardly tells range, so only the region keeps a position from drifting off.
+    is_bound = binding and not space.steering.far_field and gaps.min() < reach
+    edges = np.transpose([region.low - start, region.high - start])[region.free] / unit
+    best = minimize(
+        cost,
+        np.zeros(len(axes)),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=edges if is_bound else None,
+        options={"maxiter": STEPS, "ftol": TOLERANCE},
+    )
+    return region.coordinates(region.positions(start + best.x @ axes))
