@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -39,7 +40,7 @@ def turns(*seconds):
     """Dry speech `(talkers, samples)`, each talking for so long after the last."""
     edges = (RATE * np.cumsum([0.3, *seconds])).astype(int)
     clips, voices = np.zeros((len(seconds), edges[-1] + RATE // 2)), ss.simulate.voices()
-    for n, (start, stop) in enumerate(zip(edges, edges[1:], strict=False)):
+    for n, (start, stop) in enumerate(pairwise(edges)):
         clips[n, start:stop] = 0.02 * np.roll(voices[n % 2], -start)[: stop - start]
     return clips
 
