@@ -6,6 +6,9 @@ from .acoustics.region import Directions as Directions
 from .acoustics.region import Region as Region
 from .acoustics.room import Room as Room
 from .acoustics.steering import Steering as Steering
+from .acoustics.boards import Board as Board
+from .campaign.batch import batch as batch
+from .campaign.inspection import inspect as inspect
 from .dsp.cross_spectra import CrossSpectra as CrossSpectra
 from .dsp.recording import Recording as Recording
 from .dsp.relative import Rtf as Rtf

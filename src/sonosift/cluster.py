@@ -106,7 +106,7 @@ def _check(machine: str, run: Callable[..., Any]) -> None:
         except ImportError as error:
             raise InputError(
                 f"{machine} cannot import {package} ({error}); install sonosift there, with the "
-                "extra `cluster`, and restart it"
+                "extra 'cluster', and restart it"
             ) from error
 
 

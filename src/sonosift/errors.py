@@ -7,7 +7,11 @@ from types import ModuleType
 
 
 class InputError(ValueError):
-    """Bad input. The message names the cause and the remedy."""
+    """Bad input. The message names the cause and the remedy.
+
+    A message names an argument in backticks, as `mach` or `exclude=[2]`, for which the commands
+    print their option. It quotes what it cites of a user's text.
+    """
 
 
 class SonosiftWarning(UserWarning):
@@ -15,7 +19,7 @@ class SonosiftWarning(UserWarning):
 
 
 class Limitation(str):
-    """A warning about what an array cannot tell, where nothing is wrong with the input."""
+    """What an array cannot tell, where nothing is wrong with the input: it becomes a note."""
 
 
 def warn(messages: Iterable[str]) -> None:

@@ -3,14 +3,15 @@ import os
 import pytest
 
 from sonosift import InputError
+from sonosift.campaign.rows import COLUMNS
 from sonosift.io.manifest import read_manifest
 
-KNOWN = ("speed-of-sound", "time", "band", "region", "mach", "reflection", "exclude", "rate")
+
 
 
 def rows(folder, text, encoding="utf-8"):
     (folder / "list.csv").write_text(text, encoding)
-    return read_manifest(str(folder / "list.csv"), KNOWN)
+    return read_manifest(str(folder / "list.csv"), COLUMNS)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])

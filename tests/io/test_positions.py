@@ -140,7 +140,7 @@ def test_a_stated_unit_is_remembered(tmp_path, text, name, units, stated):
     assert mics.tolist() == [[0, 0, 0], [20, 0, 0], [0, 30, 0]]
     assert has_stated_units(mics) == has_stated_units(mics[:2] - mics.mean(axis=0)) == stated
     assert isinstance(mics.max(), float)
-    chosen = Take(["a.wav"], channels=[1, 2, 3], mics=str(path), units=units).geometry(4)
+    chosen = Take(["a.wav"], {"channels": [1, 2, 3], "mics": path, "units": units}).keywords(4)
     assert has_stated_units(chosen["mics"]) == stated
 
 

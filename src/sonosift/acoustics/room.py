@@ -33,7 +33,10 @@ class Room:
     order: int = 1
 
     def __post_init__(self) -> None:
-        rows = np.atleast_2d(np.array(self.planes, float))
+        try:
+            rows = np.atleast_2d(np.array(self.planes, float))
+        except ValueError:  # planes of unlike lengths
+            rows = np.empty((0, 0))
         if rows.shape[1] != 5 or not np.isfinite(rows).all() or not rows[:, :3].any(axis=1).all():
             raise InputError("each plane is five numbers: normal nx, ny, nz, offset, coefficient")
         if np.abs(rows[:, 4]).max() > 1 or self.order < 0:

@@ -4,37 +4,80 @@ import csv
 import hashlib
 import json
 import os
-import warnings
+import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sonosift.campaign.job import Job
-from sonosift.errors import InputError, SonosiftWarning
+from sonosift.campaign.rows import COLUMNS, SUMMARY, folder_names, is_result_in, job_of
+from sonosift.declaring import check_names, listing
+from sonosift.io.manifest import read_manifest
+from sonosift.io.recordings import Paths
+from sonosift.io.takes import paths_in
+from sonosift.report.options import JOB_OPTIONS
+from sonosift.report.wording import as_typed
+from sonosift.errors import InputError
 from sonosift.executor import run_tasks
 from sonosift.io.ledger import Run, read_ledger, write_ledger
 from sonosift.io.outputs import FolderClaim
-from sonosift.io.reading import existing_file
+from sonosift.io.reading import existing_file, split_variable
 from sonosift.io.staging import remove_abandoned, staging_in
-from sonosift.io.writing import Inputs, atomic_path, checksum, plain_cell, write_csv
+from sonosift.io.writing import atomic_path, checksum, plain_cell, write_csv
 from sonosift.report.scene_folder import SOURCE_COLUMNS, source_rows
 from sonosift.version import __version__
 
 STAMP = ".finished.json"  # in each job's folder: what it was made from, and what it holds
-SUMMARY = "summary.csv"
-HEADER = ("recording", "status", "sources", *SOURCE_COLUMNS, "message")
+HEADER = ("recording", "status", "sources", *SOURCE_COLUMNS, "message", "notes")
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """`status` is "done", "skipped" or "failed". `record` is the content of `sources.json`."""
+    """What became of one recording.
+
+    Attributes
+    ----------
+    name : str
+        Of its folder, from which `load_scene` reads the scene.
+    status : {"done", "skipped", "failed"}
+    message : str
+        Its warnings, or why it failed.
+    record : mapping or None
+        The content of its `sources.json`.
+    notes : tuple of str
+    paths : tuple of Path
+        Its folder, and the files that it names.
+    """
 
     name: str
     status: str
     message: str = ""
-    record: Mapping[str, Any] | None = None
+    record: Mapping[str, Any] | None = field(default=None, repr=False)
+    notes: tuple[str, ...] = field(default=(), repr=False)
+    paths: tuple[Path, ...] = field(default=(), repr=False)
+
+
+@dataclass(frozen=True)
+class Campaign:
+    """The result of `batch`.
+
+    Attributes
+    ----------
+    outcomes : list of Outcome
+        In the manifest's order.
+    summary : Path
+        The table of all sources.
+    notes : tuple of str
+        Those of the run and of its recordings, each once.
+    """
+
+    outcomes: list[Outcome]
+    summary: Path
+    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -46,21 +89,72 @@ class _Task:
     folder: Path
     spared: Sequence[Path]
 
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return self.folder, *(self.job.take.files if isinstance(self.job, Job) else ())
 
-def run_batch(
+
+@listing(JOB_OPTIONS)
+def batch(
+    manifest: Paths,
+    output: str | Path,
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    command: str = "",
+    **options: Any,
+) -> Campaign:
+    """Decompose many recordings, each into a folder of `output`, and write `summary.csv`.
+
+    A manifest's cells override the options. A recording that fails does not stop the others, and
+    one that is finished is skipped unless its files or options have changed.
+
+    Parameters
+    ----------
+    manifest : path or paths; tables, folders or globs
+    output : path
+    jobs : int; processes (default: one a core)
+    scheduler : str; the address of a Dask cluster to run on
+    command : str; how the run was started, for the reports
+    **options
+
+    Returns
+    -------
+    Campaign
+    """
+    check_names(options, [*JOB_OPTIONS, "jobs", "scheduler", "command"], "batch")
+    directory = Path(output)
+    specs = [manifest] if isinstance(manifest, str | Path) else manifest
+    listed = [row for spec in specs for row in read_manifest(str(spec), COLUMNS)]
+    rows = [row for row in listed if not is_result_in(Path(row["recording"]), directory)]
+    if not rows:
+        raise InputError(f"the files named are all results in {directory}; name the recordings")
+    # A cluster's workers start elsewhere.
+    options |= {name: str(Path(path).absolute()) for name, path in paths_in(options).items()}
+    named = {
+        name: job_of(row | {"name": name}, options, directory, command)
+        for name, row in zip(folder_names(rows), rows, strict=True)
+    }
+    # A row that cannot run has inputs all the same.
+    titles = {"recording", *(title for title, o in COLUMNS.items() if o.form.holds == "path")}
+    cells = [row[title] for row in rows for title in row.keys() & titles]
+    inputs = [split_variable(spec)[0] for spec in (*specs, *cells)]
+    outcomes = _run_all(named, directory, jobs, scheduler, inputs)
+    notes = [note for outcome in outcomes for note in outcome.notes]
+    if len(rows) < len(listed):
+        notes.insert(0, f"left out {len(listed) - len(rows)} earlier result(s) in {directory}")
+    return Campaign(outcomes, directory / SUMMARY, tuple(dict.fromkeys(notes)))
+
+
+def _run_all(
     jobs: Mapping[str, Job | str],
     directory: Path,
-    processes: int | None = None,
-    scheduler: str | None = None,
-    inputs: Inputs = (),
+    processes: int | None,
+    scheduler: str | None,
+    inputs: Sequence[Path],
 ) -> list[Outcome]:
-    """Run each job into the folder of its name, and write `summary.csv`.
-
-    A text in place of a job says why there is none. Finished jobs are skipped unless their files
-    or settings have changed.
-    """
-    files = {Path(file) for file in inputs if file}
-    files.update(file for job in jobs.values() if isinstance(job, Job) for file in job.files)
+    """Run each job into the folder of its name. A text in its place says why there is none."""
+    files = {*inputs, *(f for job in jobs.values() if isinstance(job, Job) for f in job.take.files)}
     _adopt_unlisted_summary(directory)
     claim = FolderClaim(directory, "batch", [SUMMARY], files)
     tasks = _tasks(jobs, directory.absolute(), files)
@@ -69,6 +163,7 @@ def run_batch(
     finally:
         for task in tasks:  # a worker that is killed cannot tidy up
             remove_abandoned(task.folder)
+    outcomes = [replace(o, paths=task.paths) for o, task in zip(outcomes, tasks, strict=True)]
     with claim.writing() as folder:
         write_csv(folder / SUMMARY, HEADER, _rows(outcomes))
     return outcomes
@@ -101,17 +196,18 @@ def _run(task: _Task) -> Outcome:
     if isinstance(job, str):
         return Outcome(name, "failed", job)
     try:
-        stamp, status = _fingerprint(job), "skipped"
-        if not _is_finished(folder, stamp):
+        fingerprint, status = _fingerprint(job), "skipped"
+        if not (stamp := _valid_stamp(folder, fingerprint)):
             (folder / STAMP).unlink(missing_ok=True)
-            with warnings.catch_warnings(action="ignore", category=SonosiftWarning):
-                job.run(folder, task.spared)
+            scene, _ = job.run(folder, task.spared)
             files = {f.name: f.stat().st_size for f in folder.iterdir() if f.name[0] != "."}
+            stamp = {"from": fingerprint, "files": files}
+            stamp |= {"warnings": scene.warnings, "notes": scene.notes}
             with atomic_path(folder / STAMP) as temporary:
-                temporary.write_text(json.dumps({"from": stamp, "files": files}))
+                temporary.write_text(json.dumps(stamp))
             status = "done"
         record = json.loads((folder / "sources.json").read_bytes())
-        return Outcome(name, status, "; ".join(record["warnings"]), record)
+        return Outcome(name, status, "; ".join(stamp["warnings"]), record, tuple(stamp["notes"]))
     except (InputError, OSError) as error:
         return Outcome(name, "failed", str(error))
     except Exception as error:  # one recording must not end a night's campaign
@@ -125,19 +221,19 @@ def _lost(task: _Task) -> Outcome:
 
 
 def _fingerprint(job: Job) -> str:
-    contents = [checksum(existing_file(file)) for file in job.files]
-    return hashlib.sha256(
-        repr((replace(job, command=""), contents, __version__)).encode()
-    ).hexdigest()
+    contents = [checksum(existing_file(file)) for file in job.take.files]
+    with np.printoptions(threshold=sys.maxsize, floatmode="unique"):  # every digit counts
+        return hashlib.sha256(repr((job.take, contents, __version__)).encode()).hexdigest()
 
 
-def _is_finished(folder: Path, stamp: str) -> bool:
+def _valid_stamp(folder: Path, fingerprint: str) -> dict[str, Any] | None:
+    """The folder's stamp, if it is of this job and its files are whole."""
     try:
-        stored = json.loads((folder / STAMP).read_bytes())
-        sizes = {name: (folder / name).stat().st_size for name in stored["files"]}
+        stamp = json.loads((folder / STAMP).read_bytes())
+        sizes = {name: (folder / name).stat().st_size for name in stamp["files"]}
+        return stamp if (stamp["from"], stamp["files"]) == (fingerprint, sizes) else None
     except (OSError, ValueError, LookupError, TypeError):
-        return False
-    return stored == {"from": stamp, "files": sizes}
+        return None
 
 
 def _adopt_unlisted_summary(directory: Path) -> None:
@@ -179,7 +275,6 @@ def _rows(outcomes: Sequence[Outcome]) -> list[list]:
         start = [outcome.name, *(("ok", len(sources)) if outcome.record else ("failed", None))]
         for row in sources:
             row[-1] = row[-1] and f"{outcome.name}/{row[-1]}"
-        rows += [
-            [*start, *row, outcome.message] for row in sources or [[None] * len(SOURCE_COLUMNS)]
-        ]
+        texts = [as_typed(t, outcome.paths) for t in (outcome.message, "; ".join(outcome.notes))]
+        rows += [[*start, *row, *texts] for row in sources or [[None] * len(SOURCE_COLUMNS)]]
     return rows

@@ -5,7 +5,8 @@ import importlib
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from glob import escape, iglob
 
 from sonosift.cli.lines import complain
 from sonosift.cli.parser import Parser
@@ -46,17 +47,24 @@ def main(argv: Sequence[str] | None = None) -> int:
             command.configure(subparser)
     try:
         arguments = parser.parse_args(words, argparse.Namespace(words=words))
-        from sonosift.cli.terminal import print_warning, progress_bars
+        from sonosift.cli.terminal import progress_bars
 
         with warnings.catch_warnings(), progress_bars():
             warnings.simplefilter("default", SonosiftWarning)
-            warnings.showwarning = print_warning
+            warnings.showwarning = lambda text, *_, **__: complain("warning", text, _named(words))
             return command.run(arguments) or 0
     except (InputError, OSError) as error:
-        complain("error", error)
+        complain("error", error, _named(words))
         return 2
     except MemoryError:
         complain("error", "out of memory; use fewer channels or less time")
         return 2
     except KeyboardInterrupt:
         return 130
+
+
+def _named(words: Sequence[str]) -> Iterator[str]:
+    """The user's own text that a message may hold: these words, and the files in such folders."""
+    for word in words:
+        yield word
+        yield from iglob(f"{escape(word)}/*`*")  # noqa: PTH207

@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from sonosift.cli import options, values
+from sonosift import values
+from sonosift.cli import options
 from sonosift.cli.lines import say
 
 METHODS = ("wiener", "mvdr", "mpdr", "lcmv", "noise-reference")
@@ -44,5 +45,5 @@ def run(arguments: argparse.Namespace) -> None:
         write_blocks(audio_file, blocks, recording.rate, 1, recording.length)
         if page:
             settings = {"command": options.command_line(arguments), "method": arguments.method}
-            report.page(take.name, doubts, settings | {"model": model}).save(page_file)
+            report.page(take.name, doubts, settings | {"model": model}).save(page_file, inputs)
     say(f"Wrote {arguments.output}" + (f" and {page}." if page else "."))

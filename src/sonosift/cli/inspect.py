@@ -1,68 +1,60 @@
 """`sonosift inspect`."""
 
 import argparse
-import warnings
+import math
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sonosift.cli import options
-from sonosift.cli.lines import say
+from sonosift.cli.lines import complain, say
+from sonosift.report.options import INSPECT_OPTIONS
+
+if TYPE_CHECKING:
+    from sonosift.campaign.inspection import Inspection
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    options.add_recording(parser)
-    options.add_geometry(parser)
-    options.add_search(parser)
-    parser.add_argument("--conjugate", action="store_true", help="flip the cross-spectra's sign")
     parser.add_argument(
         "-o", "--output", metavar="PNG", type=Path, help="plot the array and levels"
     )
+    options.add_recording(parser, INSPECT_OPTIONS)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    import numpy as np
-
-    from sonosift.acoustics.levels import decibels
+    from sonosift.campaign.inspection import inspect
     from sonosift.cli.terminal import print_table
-    from sonosift.dsp.health import check_channels
-    from sonosift.errors import Limitation, SonosiftWarning, warn
     from sonosift.io.outputs import FileClaim
-    from sonosift.io.reading import naming
 
     take = options.take_of(arguments)
     claim = arguments.output and FileClaim(arguments.output, "inspect", take.files)
-    data = take.measurement()
-    geometry = take.geometry(data.channels)
-    mics = data.positions if geometry["mics"] is None else geometry["mics"]
-    say(f"{take.name}: {data!r}")
-    with naming(take.name):
-        scaled = data if geometry["calibration"] is None else data.scaled(geometry["calibration"])
-        health = check_channels(scaled, geometry["exclude"])
-        doubts = health.warnings
-        if mics is not None:
-            from sonosift.field.decomposition import decompose
-
-            with warnings.catch_warnings(action="ignore", category=SonosiftWarning):
-                doubts = decompose(data, **geometry, **options.search_of(arguments)).warnings
-    faults = [doubt for doubt in doubts if not isinstance(doubt, Limitation)]
-    warn(faults)
-    places = np.empty((data.channels, 0)) if mics is None else mics
-    rows = [
-        [
-            n + 1,
-            *(f"{x:z.4f}" for x in places[n]),
-            f"{level:.1f}",
-            "ok" if n in health.usable else "left out",
-        ]
-        for n, level in enumerate(decibels(health.power))
-    ]
-    print_table(["channel", *([] if mics is None else ("x (m)", "y (m)", "z (m)")), "dB", ""], rows)
+    found = inspect(take.source, **take.options)
+    for note in found.notes:
+        complain("note", note)
+    say(f"{take.name}: {found.data!r}")
+    axes = () if found.mics is None else ("x (m)", "y (m)", "z (m)")
+    print_table(["channel", *axes, "dB", ""], _rows(found))
     checked = "faulty channels and files"
-    checked += "; give --mics for the rest" if mics is None else ", and against the geometry"
-    say(f"Checked for {checked}. {f'{len(faults)} warning(s).' if faults else 'All is well.'}")
+    checked += ", and against the geometry" if axes else "; give --mics for the rest"
+    verdict = f"{len(found.warnings)} warning(s)." if found.warnings else "All is well."
+    say(f"Checked for {checked}. {verdict}")
     if claim:
-        from sonosift.report.array_figure import plot_array
         from sonosift.report.figures import save_figure
 
         with claim.writing() as (file, _):
-            save_figure(plot_array(mics, health), file)
+            save_figure(found.plot(), file)
         say(f"Wrote {arguments.output}.")
+
+
+def _rows(found: "Inspection") -> list[list]:
+    rows = []
+    for channel, level in enumerate(found.levels_db):
+        position = [] if found.mics is None else found.mics[channel].tolist()
+        cells = [*(f"{x:z.4f}" for x in position), f"{level:.1f}"]
+        if any(map(math.isnan, position)):
+            cells, status = [""] * len(cells), "no microphone"
+        elif channel == found.reference:
+            status = "ok, reference"
+        else:
+            status = "ok" if channel in found.usable else "left out"
+        rows.append([channel + 1, *cells, status])
+    return rows

@@ -1,7 +1,9 @@
 """The one way that a line reaches the terminal, so that users' text in it stays text."""
 
 import sys
+from collections.abc import Iterable
 
+from sonosift.report.wording import as_typed
 from sonosift.text import printable
 
 
@@ -10,6 +12,7 @@ def say(*words: object) -> None:
     print(*map(printable, words), flush=True)  # noqa: T201
 
 
-def complain(kind: str, message: object) -> None:
-    """Print an "error", a "warning" or a "note" on standard error."""
-    print(f"sonosift: {kind}: {printable(message)}", file=sys.stderr)  # noqa: T201
+def complain(kind: str, message: object, verbatim: Iterable[object] = ()) -> None:
+    """Print an "error", a "warning" or a "note" on standard error; see `as_typed`."""
+    line = printable(as_typed(message, verbatim))
+    print(f"sonosift: {kind}: {line}", file=sys.stderr)  # noqa: T201

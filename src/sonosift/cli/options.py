@@ -2,13 +2,15 @@
 
 import argparse
 import shlex
-import sys
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sonosift.cli import values
+from sonosift import values
 from sonosift.cli.lines import say
+from sonosift.declaring import Option
+from sonosift.report.options import JOB_OPTIONS
 
 if TYPE_CHECKING:
     from sonosift.io.takes import Take
@@ -16,61 +18,42 @@ if TYPE_CHECKING:
     from sonosift.rtf.model import Model
 
 
-def add_recording(parser: argparse.ArgumentParser) -> None:
+SELECTION = {name: JOB_OPTIONS[name] for name in ("rate", "time", "channels")}
+
+
+def add_declared(parser: argparse.ArgumentParser, options: Mapping[str, Option]) -> None:
+    """Add `options`, each under its group. `given` collects those that were typed."""
+    groups: dict[str, Any] = {"": parser}
+    typed = {name: option for name, option in options.items() if not option.typed_as}
+    for option in typed.values():
+        if option.group not in groups:
+            groups[option.group] = parser.add_argument_group(option.group)
+        how: dict[str, Any] = {"action": "store_true"}
+        if option.form.holds != "switch":
+            how = {"metavar": option.metavar, "action": "append" if option.repeats else "store"}
+            how["type"] = None if option.form.read is str else option.form.read
+        default = ",".join(map(str, option.default)) if isinstance(option.default, tuple) else option.default
+        text = option.help + (f" (default: {default})" if default else "")
+        groups[option.group].add_argument(f"--{option.title}", default=None, help=text, **how)
+    parser.set_defaults(declared=[*(parser.get_default("declared") or ()), *typed])
+
+
+def given(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The declared options that were typed, as Python values."""
+    found = {name: getattr(arguments, name) for name in arguments.declared}
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def add_recording(
+    parser: argparse.ArgumentParser, options: Mapping[str, Option] = SELECTION
+) -> None:
     text = "FILE, FILE:VARIABLE, or one file a channel"
     parser.add_argument("recording", metavar="RECORDING", nargs="+", help=text)
-    add_selection(parser)
-
-
-def add_selection(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--rate", metavar="HZ", type=values.rate, help="for a file that states none")
-    add("--time", metavar="START:END", type=values.span, help="use only these seconds")
-    add("--channels", metavar="1-8,10", type=values.channels, help="use only these channels")
-
-
-def add_geometry(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--mics", metavar="FILE", help="microphone positions, unless the recording holds them")
-    add_units(parser)
-    add("--calibration", metavar="FILE", help="pascals a stored unit, for each channel")
-    add(
-        "--exclude",
-        metavar="2,8",
-        type=values.channels,
-        default=[],
-        help="leave these channels out",
-    )
-    add(
-        "--speed-of-sound",
-        metavar="C",
-        type=values.positive,
-        help="in m/s (default: the file's, or 343)",
-    )
-    add("--temperature", metavar="CELSIUS", type=values.number, help="sets the speed of sound")
+    add_declared(parser, SELECTION | dict(options))
 
 
 def add_units(parser: argparse.ArgumentParser) -> None:
-    units = ("m", "cm", "mm", "in", "ft")
-    parser.add_argument("--units", choices=units, help="of positions whose file states none")
-
-
-def add_search(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add(
-        "--region",
-        metavar="SPEC",
-        type=values.region,
-        help="x=LO:HI[:STEP],y=...,z=... in metres, or directions",
-    )
-    add("--band", metavar="LO:HI", type=values.span, help="hertz (default: all)")
-    add("--mach", metavar="X,Y,Z", type=values.numbers, help="a uniform flow")
-    add(
-        "--reference",
-        metavar="N",
-        type=values.channel,
-        help="the channel that the audio is heard at",
-    )
+    add_declared(parser, {"units": JOB_OPTIONS["units"]})
 
 
 def add_scene(parser: argparse.ArgumentParser) -> None:
@@ -96,30 +79,12 @@ def add_output(parser: argparse.ArgumentParser, metavar: str) -> None:
 
 def take_of(arguments: argparse.Namespace) -> "Take":
     """The measurement that the arguments name. Shows the order of several files."""
-    from sonosift.io.ledger import is_result
-    from sonosift.io.recordings import expand
-    from sonosift.io.takes import Take
-    from sonosift.io.writing import is_among
+    from sonosift.io.takes import Take, recording_files
 
-    names = ("rate", "time", "channels", "mics", "units", "calibration", "exclude", "conjugate")
-    given = {name: getattr(arguments, name) for name in names if hasattr(arguments, name)}
-    files = expand(arguments.recording)
-    if (
-        arguments.output
-        and arguments.output.is_dir()
-        and is_among(arguments.output, arguments.recording)
-    ):
-        # A folder of channels that is the output too also holds the last run's audio.
-        files = [file for file in files if not is_result(Path(file))] or files
+    files = recording_files(arguments.recording, arguments.output)
     if len(files) > 1:
         say("Channel order:", ", ".join(Path(file).name for file in files))
-    return Take(files, **given)
-
-
-def search_of(arguments: argparse.Namespace) -> dict[str, Any]:
-    """The keywords that `decompose` and `track` share."""
-    names = ("region", "band", "speed_of_sound", "temperature", "mach")
-    return {name: getattr(arguments, name) for name in names}
+    return Take(files, given(arguments))
 
 
 def talker_of(arguments: argparse.Namespace, take: "Take") -> tuple["Model | None", "Noise", list]:
@@ -129,9 +94,9 @@ def talker_of(arguments: argparse.Namespace, take: "Take") -> tuple["Model | Non
     noise, inputs = None, [*take.files, arguments.model]
     if arguments.noise:
         try:
-            noise = replace(take, time=values.span(arguments.noise)).recording()
-        except argparse.ArgumentTypeError:
-            other = replace(take, paths=[arguments.noise], time=None)
+            noise = take.having(time=values.span(arguments.noise)).recording()
+        except values.BadValue:
+            other = replace(take.having(time=None), source=[arguments.noise])
             noise, inputs = other.recording(), inputs + other.files
     return load_model(arguments.model) if arguments.model else None, noise, inputs
 
@@ -143,4 +108,4 @@ def picture_beside(output: Path) -> Path:
 
 def command_line(arguments: argparse.Namespace) -> str:
     """The command as it can be typed again."""
-    return shlex.join(["sonosift", *getattr(arguments, "words", sys.argv[1:])])
+    return shlex.join(["sonosift", *arguments.words])

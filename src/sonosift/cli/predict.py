@@ -3,9 +3,11 @@
 import argparse
 from pathlib import Path
 
-from sonosift.cli import options, values
+from sonosift import values
+from sonosift.cli import options
 from sonosift.cli.lines import say
 from sonosift.errors import InputError
+from sonosift.io.options import METRES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from sonosift.cli.terminal import print_table
     from sonosift.io.outputs import FileClaim
-    from sonosift.io.positions import METRES, read_positions
+    from sonosift.io.positions import read_positions
     from sonosift.io.reading import split_variable
     from sonosift.io.scene_file import load_scene, scene_inputs
     from sonosift.io.writing import write_blocks
@@ -67,5 +69,5 @@ def run(arguments: argparse.Namespace) -> None:
 def _typed(text: str, scale: float) -> list[list[float]]:
     try:
         return [[scale * x for x in values.numbers(p)] for p in text.strip("; ").split(";")]
-    except argparse.ArgumentTypeError:
+    except values.BadValue:
         raise InputError(f"{text!r} is no file, and no list of points X,Y,Z;X,Y,Z") from None

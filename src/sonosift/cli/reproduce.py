@@ -2,8 +2,10 @@
 
 import argparse
 
-from sonosift.cli import options, values
+from sonosift import values
+from sonosift.cli import options
 from sonosift.cli.lines import say
+from sonosift.field.predicting.options import METHODS, REGULARISATION
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,12 +20,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         required=True,
         help="where the field should be right",
     )
-    add("--method", choices=("pressure-matching", "wfs", "wfr"), default="pressure-matching")
+    add("--method", choices=METHODS, default=METHODS[0])
     add(
         "--regularisation",
         metavar="R",
         type=values.number_within(1e-30),
-        help="more gives gentler feeds (default: 1e-3)",
+        default=REGULARISATION,
+        help="more gives gentler feeds (default: %(default)g)",
     )
     options.add_output(parser, "WAV")
 
@@ -31,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from sonosift.acoustics.positions import has_stated_units
     from sonosift.field.checks import check_units
-    from sonosift.field.predicting.reproduction import REGULARISATION, feed_blocks
+    from sonosift.field.predicting.reproduction import feed_blocks
     from sonosift.io.outputs import FileClaim
     from sonosift.io.positions import read_positions
     from sonosift.io.reading import naming, split_variable
@@ -46,8 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
             check_units(speakers, "loudspeakers")
     inputs = [*scene_inputs(arguments.scene, scene), split_variable(arguments.speakers)[0]]
     claim = FileClaim(arguments.output, "reproduce", inputs)
-    loading = REGULARISATION if arguments.regularisation is None else arguments.regularisation
-    blocks = feed_blocks(scene.predictor, speakers, arguments.zone, arguments.method, loading)
+    blocks = feed_blocks(scene.predictor, speakers, arguments.zone, arguments.method, arguments.regularisation)
     with claim.writing() as (file, _):
         write_blocks(file, blocks, recording.rate, len(speakers), recording.length)
     say(f"Wrote {len(speakers)} feeds to {arguments.output}. Added latency: 0 samples (0 ms).")

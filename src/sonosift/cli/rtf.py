@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from sonosift.cli import options, values
+from sonosift import values
+from sonosift.cli import options
 from sonosift.cli.lines import say
 
 

@@ -9,7 +9,6 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 
-from sonosift.cli.lines import complain
 from sonosift.progress import watched_by
 from sonosift.text import printable
 
@@ -23,10 +22,6 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         table.add_row(*map(printable, row))
     width = None if sys.stdout.isatty() else 1000  # a pipe or a log never folds a row
     Console(markup=False, emoji=False, highlight=False, width=width).print(table)
-
-
-def print_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    complain("warning", message)
 
 
 @contextmanager

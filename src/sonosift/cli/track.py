@@ -7,11 +7,13 @@ from contextlib import ExitStack, suppress
 from io import BufferedIOBase
 from typing import TYPE_CHECKING, Any, cast
 
-from sonosift.cli import options, values
+from sonosift import values
+from sonosift.cli import options
 from sonosift.cli.capture import Capture, stopped_by_signals
 from sonosift.cli.lines import say
 from sonosift.errors import InputError
 from sonosift.limits import MAX_CHANNELS
+from sonosift.report.options import JOB_OPTIONS
 
 if TYPE_CHECKING:
     from sonosift.field.tracking.tracker import Tracker, Window
@@ -20,12 +22,10 @@ if TYPE_CHECKING:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "With - as the recording, raw samples are read from standard input."
-    options.add_recording(parser)
     options.add_output(parser, "DIR")
-    options.add_geometry(parser)
-    options.add_search(parser)
+    options.add_recording(parser, {name: o for name, o in JOB_OPTIONS.items() if o.track})
     add = parser.add_argument
-    add("--window", metavar="SECONDS", type=values.positive, default=0.3, help="(default: 0.3)")
+    add("--window", metavar="SECONDS", type=values.positive, help="(default: 0.3 at audio rates)")
     formats = ("f32", "f64", "s16", "s24", "s32")
     add("--format", choices=formats, default="f32", help="of raw samples, little-endian")
     add(
@@ -43,22 +43,21 @@ def run(arguments: argparse.Namespace) -> None:
     from sonosift.report.track_folder import claim_track_folder, write_tracks
 
     take, is_live = options.take_of(arguments), arguments.recording == ["-"]
-    settings = options.search_of(arguments)
-    settings |= {"window": arguments.window, "reference": arguments.reference}
+    settings = {"window": arguments.window, "reference": arguments.reference}
     name = "standard input" if is_live else take.name
     claim = claim_track_folder(arguments.output, take.files)
-    shown = {"command": options.command_line(arguments), "window": arguments.window}
-    shown["exclude"] = [channel + 1 for channel in take.exclude]
     with ExitStack() as stack:
         if is_live:
             tracker, windows, capture = _live(arguments, take, settings)
             stack.enter_context(stopped_by_signals(capture))
         else:
             recording = take.samples()
-            settings |= take.geometry(recording.channels)
+            settings |= take.keywords(recording.channels)
+            settings.pop("time", None)  # the samples are of that time already
             with naming(name):
                 tracker = recording_tracker(recording, **settings)
             windows = tracked(tracker, recording)
+        shown = {"command": options.command_line(arguments), "window": tracker.window}
         page = write_tracks(tracker, windows, claim, name, shown)
     if page.rows:
         print_table(page.header, page.rows)
@@ -68,18 +67,18 @@ def run(arguments: argparse.Namespace) -> None:
 def _live(
     arguments: argparse.Namespace, take: "Take", settings: dict[str, Any]
 ) -> tuple["Tracker", Iterator["Window"], Capture]:
+    from sonosift.field.problem import usual_channels
     from sonosift.field.tracking.tracker import Tracker
-    from sonosift.io.positions import read_positions
     from sonosift.io.raw import FORMATS, raw_blocks
 
-    if not (take.mics and take.rate) or take.time:
+    if not (arguments.mics and arguments.rate) or arguments.time:
         raise InputError("raw samples need --mics and --rate, and take no --time")
-    count = arguments.inputs or len(read_positions(take.mics, take.units))
-    tracker = Tracker(rate=take.rate, **take.geometry(count), **settings)
+    count = arguments.inputs or usual_channels(take.array())
+    tracker = Tracker(rate=arguments.rate, **take.keywords(count), **settings)
     capture = Capture(cast(BufferedIOBase, sys.stdin.buffer), count * FORMATS[arguments.format][0])
 
     def windows() -> Iterator["Window"]:
-        size = max(round(arguments.window * tracker.rate), 1)
+        size = round(tracker.window * tracker.rate)
         for block in raw_blocks(capture.read, count, arguments.format, size):
             for window in tracker.push(block):
                 for point in window.sources:

@@ -79,7 +79,7 @@ def refuse_non_finite(finite: np.ndarray, channels: np.ndarray) -> None:
     if not finite.all():
         raise InputError(
             f"{named(channels[~finite])}: non-finite samples (NaN or infinite); repair the "
-            "recording, or leave that out with `exclude`"
+            f"recording, or leave that out with `exclude={channels[~finite].tolist()}`"
         )
 
 

@@ -89,5 +89,5 @@ def run_experiment(name: str, options: Options) -> Sequence[Plot]:
     require_choice("experiment", name, EXPERIMENTS)
     experiment = EXPERIMENTS[name]
     if options.data is not None and not experiment.reads_data:
-        raise InputError(f"{name} simulates its own input; leave out --data")
+        raise InputError(f"{name} simulates its own input; leave out `data`")
     return pkgutil.resolve_name(f"{__package__}.{experiment.function}")(options)

@@ -32,8 +32,8 @@ def check_units(positions: np.ndarray, name: str = "microphones", stretch: float
         first, second = ("mm", "cm") if aperture / 100 > LARGEST_ARRAY else ("cm", "mm")
         raise InputError(
             f"the {name} would be {pitch:.3g} m apart and span {aperture:.4g} m, so the "
-            f"positions are in millimetres or centimetres; give --units {first} (or {second}), or "
-            "--units m if they really are metres"
+            f'positions are in millimetres or centimetres; read them with `units="{first}"` (or '
+            f"{second}), or give `any_size=True` if they really are metres"
         )
 
 

@@ -17,7 +17,7 @@ MORE_EXPLAINED = 0.1  # of the coherent sound: so large a gain is worth more emi
 
 WARNING = (
     "the conjugate of these cross-spectra fits far better, so they were made with the opposite "
-    "Fourier sign, and the conjugate was used; read them with `conjugate` to skip this check"
+    "Fourier sign, and the conjugate was used; read them with `conjugate=True` to skip this check"
 )
 
 
@@ -32,6 +32,6 @@ def is_suspect(sound: SoundField, findings: Findings, explained: float) -> bool:
 
 
 def fits_far_better(conjugate: Findings, given: Findings, gain_in_share: float) -> bool:
-    """Whether the findings for the `conjugate` beat those for the `given` cross-spectra."""
+    """Whether the findings for the `conjugate=True` beat those for the `given` cross-spectra."""
     is_simpler = len(conjugate.fit) <= len(given.fit) or gain_in_share > MORE_EXPLAINED
     return is_simpler and bool(np.mean(given.fit.cost() - conjugate.fit.cost()) > FAR_BETTER)

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from sonosift.errors import require_choice
+from sonosift.field.options import GRID_METHODS, SOLVERS
 from sonosift.solvers.columns import require_count
 
-METHODS = ("g-sbl", "m-sbl", "g-focuss", "m-focuss")
 USUAL_FRAMES, USUAL_NOISE_DB = 16, -20.0  # the paper's
 
 
@@ -56,15 +56,20 @@ class GridSolver:
     dictionary: np.ndarray | None = None
 
     def __post_init__(self) -> None:
-        require_choice("solver", self.method, METHODS)
+        require_choice("solver", self.method, GRID_METHODS)
         for name in ("frame", "hop", "frames"):
             if (value := getattr(self, name)) is not None:
                 require_count(name, value)
 
     @classmethod
+    def of(cls, solver: Self | str) -> Self:
+        """`solver` itself, or the one of that name."""
+        return solver if isinstance(solver, cls) else cls.named(str(solver))
+
+    @classmethod
     def named(cls, name: str) -> Self:
         """One of the methods, or "paper": G-SBL on 16 frames of 512 samples, noise 20 dB down."""
-        require_choice("solver", name, (*METHODS, "paper"))
+        require_choice("solver", name, SOLVERS)
         if name == "paper":
             return cls("g-sbl", 512, 128, USUAL_FRAMES, noise_db=USUAL_NOISE_DB, equalise=False)
         return cls(name)

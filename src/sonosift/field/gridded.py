@@ -1,6 +1,6 @@
 """The sound field paper's methods: one variance for each point of a fixed grid."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import scipy
@@ -65,8 +65,6 @@ def solve_on_grid(problem: Problem, solver: GridSolver, settings: Settings) -> S
         for k, peak in enumerate(peaks)
     ]
 
-    described = asdict(replace(solver, dictionary=None)) | {"dictionary": dictionary is not None}
-    problem = replace(problem, settings=problem.settings | {"solver": described})
     warnings = [] if solution.converged else [f"{solver.method} stopped before it had converged"]
     ambient, gains = Ambient(spectra.noise, spectra.diffuse), np.ones(len(problem.channels))
     return problem.sound_field(sources, ambient, gains, warnings, solution.emitted)

@@ -143,7 +143,8 @@ class SoundField:
         Whether the samples are known to be pascals.
     settings : mapping
         The keywords of `decompose` that repeat the run.
-    warnings : tuple of str
+    warnings, notes : tuple of str
+        Doubts about this result, and standing limits of the geometry.
     grid_power : ndarray, (points,), or None
         A grid solver's Pa² at 1 m, for each point of the region's grid.
     """
@@ -159,6 +160,7 @@ class SoundField:
     settings: Mapping[str, Any] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     grid_power: np.ndarray | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def mics(self) -> np.ndarray:

@@ -1,26 +1,113 @@
-"""The options of a decomposition."""
+"""The options of a decomposition. A new one is a field here, and its use in `problem.options`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Annotated
 
-from numpy.typing import ArrayLike
+from sonosift import values
+from sonosift.declaring import (
+    CHANNELS,
+    SPAN,
+    SWITCH,
+    VECTOR,
+    Form,
+    Option,
+    choice,
+    declared,
+    file,
+    number,
+    whole,
+)
+from sonosift.limits import MAX_SOURCES
 
-from sonosift.acoustics.region import Directions, Region
-from sonosift.acoustics.room import Room
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from sonosift.acoustics.boards import Mics
+    from sonosift.acoustics.region import Directions, Region
+    from sonosift.acoustics.room import Room
+    from sonosift.field.grid_solver import GridSolver
+
+GRID_METHODS = ("g-sbl", "m-sbl", "g-focuss", "m-focuss")
+SOLVERS = (*GRID_METHODS, "paper")
+ARRAY, MEDIUM = "the array", "the medium"
+WALLS, GRID = "a known room, and directivity", "the paper's grid methods"
 
 
 @dataclass(frozen=True, eq=False)
 class Options:
-    """See `decompose`."""
+    """The keywords of `decompose`."""
 
-    region: Region | Directions | str | None = None
-    band: tuple[float, float] | None = None
-    sources: int | None = None
-    speed_of_sound: float | None = None
-    temperature: float | None = None
-    mach: ArrayLike | None = None
-    calibration: ArrayLike | None = None
-    exclude: Sequence[int] = ()
-    room: Room | None = None
-    multipoles: int = 0
-    any_size: bool = False
+    mics: Annotated[
+        "Mics | None",
+        Option(
+            file("(channels, 3) metres"),
+            "FILE",
+            "positions, or a preset such as respeaker-4",
+            group=ARRAY,
+        ),
+    ] = None
+    region: Annotated[
+        "Region | Directions | str | None",
+        Option(
+            Form(values.region, "Region or str", "region"),
+            "SPEC",
+            "x=LO:HI[:STEP],y=...,z=... in metres, or directions",
+        ),
+    ] = None
+    _: KW_ONLY
+    band: Annotated[
+        tuple[float, float] | None, Option(SPAN, "LO:HI", "use only these hertz")
+    ] = None
+    time: Annotated[
+        tuple[float, float] | None, Option(SPAN, "START:END", "use only these seconds", track=False)
+    ] = None
+    sources: Annotated[
+        int | None, Option(whole(0, MAX_SOURCES), "K", "their number, if you know it", track=False)
+    ] = None
+    speed_of_sound: Annotated[
+        float | None,
+        Option(number(values.positive), "C", "in m/s (default: the file's, or 343)", group=MEDIUM),
+    ] = None
+    temperature: Annotated[
+        float | None, Option(number(), "CELSIUS", "in °C; sets the speed of sound", group=MEDIUM)
+    ] = None
+    mach: Annotated[
+        "ArrayLike | None", Option(VECTOR, "X,Y,Z", "a uniform flow", group=MEDIUM)
+    ] = None
+    calibration: Annotated[
+        "ArrayLike | None",
+        Option(file("(channels,)"), "FILE", "pascals a stored unit, for each channel", group=ARRAY),
+    ] = None
+    exclude: Annotated[
+        Sequence[int], Option(CHANNELS, "2,8", "leave these channels out", group=ARRAY)
+    ] = ()
+    room: Annotated[
+        "Room | None",
+        Option(
+            Form(values.numbers, "Room", "vector"),
+            "X,Y,Z",
+            "a known room, whose echoes count towards their source",
+            group=WALLS,
+        ),
+    ] = None
+    multipoles: Annotated[
+        int, Option(whole(0, 2), "N", "1 fits dipoles, and 2 quadrupoles too", group=WALLS)
+    ] = 0
+    solver: Annotated[
+        "GridSolver | str | None",
+        Option(
+            choice(SOLVERS, "GridSolver or str"),
+            "NAME",
+            ", ".join(SOLVERS),
+            group=GRID,
+            track=False,
+        ),
+    ] = None
+    any_size: Annotated[
+        bool, Option(SWITCH, "", "accept positions that look like millimetres", typed_as="--units m")
+    ] = False
+
+
+OPTIONS = declared(Options)
+TRACK_OPTIONS = {name: option for name, option in OPTIONS.items() if option.track}

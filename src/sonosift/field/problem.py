@@ -1,32 +1,36 @@
 """A decomposition's input, checked and completed: what every solver starts from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass, is_dataclass, replace
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sonosift.acoustics.geometry import as_positions, distances
+from sonosift.acoustics.boards import Board, Mics, steering_of
+from sonosift.acoustics.presets import preset
+from sonosift.acoustics.geometry import distances
 from sonosift.acoustics.multipoles import term_count
 from sonosift.acoustics.positions import has_stated_units
 from sonosift.acoustics.propagation import Propagation, speed_of_sound_at
-from sonosift.acoustics.region import Directions, Region, mesh, parse_region
+from sonosift.acoustics.region import PAPER_REGION, Directions, Region, mesh, parse_region
 from sonosift.acoustics.room import Room
 from sonosift.acoustics.steering import PathSteering, Steering
 from sonosift.dsp import speech
 from sonosift.dsp.cross_spectra import CrossSpectra
-from sonosift.dsp.health import check_channels
+from sonosift.dsp.health import Health, check_channels
 from sonosift.dsp.recording import Metadata, Recording
-from sonosift.errors import InputError
+from sonosift.errors import InputError, Limitation
 from sonosift.field import regions
 from sonosift.field.checks import check_units
+from sonosift.field.grid_solver import GridSolver
 from sonosift.field.measurement import Band, Measurement, choose_frame
 from sonosift.field.model import Ambient, SoundField, Source
-from sonosift.field.options import Options
+from sonosift.field.options import OPTIONS, Options
 from sonosift.limits import MAX_SOURCES
 
 Data = Recording | CrossSpectra
+SomeData = TypeVar("SomeData", bound=Data)
 
 SPEEDS = (1.0, 100_000.0)  # m/s: beyond lies a speed in km/s or mm/s
 LOWEST_AUDIBLE_TOP = 100.0  # Hz: cross-spectra that end lower are of infrasound
@@ -49,6 +53,7 @@ class Problem:
     region_given: bool
     near_region: Region | None
     options: Options
+    solver: GridSolver | None
     calibrated: bool
     input_frequencies: np.ndarray | None
     unmodelled_mach: np.ndarray | None
@@ -67,7 +72,8 @@ class Problem:
         warnings: Sequence[str] = (),
         grid_power: np.ndarray | None = None,
     ) -> SoundField:
-        """A solver's result, with the sources loudest first."""
+        """A solver's result, with the sources loudest first. Any `Limitation` becomes a note."""
+        messages = (*self.warnings, *warnings)
         return SoundField(
             sources=tuple(sorted(sources, key=lambda source: -source.level_db)),
             ambient=ambient,
@@ -78,36 +84,40 @@ class Problem:
             region=self.region,
             calibrated=self.calibrated,
             settings=self.settings,
-            warnings=(*self.warnings, *warnings),
+            warnings=tuple(text for text in messages if not isinstance(text, Limitation)),
+            notes=tuple(str(text) for text in messages if isinstance(text, Limitation)),
             grid_power=grid_power,
         )
 
 
-def pose(data: Data, mics: ArrayLike | Steering | None, options: Options) -> Problem:
+def pose(data: Data, options: Options) -> Problem:
     """Check the arguments of `decompose`, and fill in what they leave open."""
     if not isinstance(data, Recording | CrossSpectra):
         raise InputError("give a Recording(samples, rate) or CrossSpectra(csm, frequencies)")
     _check_options(options, data)
-    given = data.positions if mics is None else mics
-    steering = _array(given, data.channels)
+    solver = None if options.solver is None else GridSolver.of(options.solver)
+    given = mics_of(data, options.mics)
+    steering, microphones = wired(given, data.channels)
     steering = replace(steering, propagation=_medium(steering.propagation, options, data.metadata))
     calibrated = options.calibration is not None or data.metadata.in_pascals
-    if options.calibration is not None:
-        data = data.scaled(_factors(options.calibration, data.channels))
 
-    health = check_channels(data, options.exclude)
+    data, health = checked_channels(during(data, options.time), microphones, options)
     channels = np.asarray(health.usable)
     if len(channels) < data.channels:
-        data, steering = data.select(channels), steering.select(channels)
+        data, steering = data.select(channels), steering.select(microphones.searchsorted(channels))
     _check_distinct(steering.mics, channels)
-    if not (options.any_size or has_stated_units(given) or isinstance(given, Steering)):
+    any_size = options.any_size or has_stated_units(given)
+    if not (any_size or isinstance(given, Steering | Board | str)):
         check_units(steering.mics, stretch=_stretch(data, steering.speed_of_sound))
 
+    jet = data.metadata.jet_mach if options.mach is None else None
+    settings = _settings(replace(options, mics=given, any_size=any_size), steering.propagation, jet)
+    if options.solver == "paper" and options.region is None:
+        options = replace(options, region=PAPER_REGION)
     top = _top_frequency(data, options.band)
     region, near_region = _region(steering, options, top, _time_scale(data))
     steering = _facing(steering, region)
     _check_steering(steering, options, region)
-    jet = data.metadata.jet_mach if options.mach is None else None
     return Problem(
         measurement=_measurement(data, steering, region, options.band),
         steering=steering,
@@ -116,10 +126,11 @@ def pose(data: Data, mics: ArrayLike | Steering | None, options: Options) -> Pro
         region_given=options.region is not None,
         near_region=near_region,
         options=options,
+        solver=solver,
         calibrated=calibrated,
         input_frequencies=data.frequencies if isinstance(data, CrossSpectra) else None,
         unmodelled_mach=None if jet is None else np.array(jet),
-        settings=_settings(options, steering.propagation, region, top),
+        settings=settings,
         warnings=(*health.warnings, *_jet_warning(jet)),
     )
 
@@ -138,23 +149,54 @@ def _check_options(options: Options, data: Data) -> None:
         )
 
 
-def array_of(mics: ArrayLike | Steering) -> Steering:
-    """Bare positions are omnidirectional points."""
-    if isinstance(mics, Steering):
-        return mics
-    return PathSteering(as_positions(mics, "microphone positions"))
+def during(data: SomeData, time: tuple[float, float] | None) -> SomeData:
+    """The part of `data` in these seconds, whose end may lie beyond it."""
+    if time is None:
+        return data
+    if not isinstance(data, Recording):
+        raise InputError("cross-spectra have no time; leave out `time`")
+    start, end = time
+    if not (0 <= start < data.duration and start < end):
+        raise InputError(f"it lasts {data.duration:g} s, so has no part from {start:g} s to {end:g} s")
+    return data.crop(round(start * data.rate), round(min(end, data.duration) * data.rate))
 
 
-def _array(mics: ArrayLike | Steering | None, channels: int) -> Steering:
-    if mics is None:
+def mics_of(data: Data, mics: Mics | None) -> Mics:
+    """Those given, or else the recording's own."""
+    given = data.positions if mics is None else mics
+    if given is None:
         raise InputError("the recording holds no microphone positions; give them as `mics`")
-    steering = array_of(mics)
-    if len(steering.mics) != channels:
+    return given
+
+
+def usual_channels(mics: Mics) -> int:
+    """How many channels an array records."""
+    mics = preset(mics) if isinstance(mics, str) else mics
+    if isinstance(mics, Board):
+        return mics.inputs or max(mics.channels) + 1
+    return len(steering_of(mics).mics)
+
+
+def wired(mics: Mics, count: int) -> tuple[Steering, np.ndarray]:
+    """The array of a recording of `count` channels, and which of those it is, ascending."""
+    mics = preset(mics) if isinstance(mics, str) else mics
+    if isinstance(mics, Board):
+        return mics.wired(count)
+    steering = steering_of(mics)
+    if len(steering.mics) != count:
         raise InputError(
-            f"the recording has {channels} channels, but there are {len(steering.mics)} "
+            f"the recording has {count} channels, but there are {len(steering.mics)} "
             "microphone positions; give one position a channel, in the same order"
         )
-    return steering
+    return steering, np.arange(count)
+
+
+def checked_channels(data: Data, microphones: np.ndarray, options: Options) -> tuple[Data, Health]:
+    """`data` calibrated, and the health of those of its channels that are `microphones`."""
+    if options.calibration is not None:
+        data = data.scaled(_factors(options.calibration, data.channels, microphones))
+    others = np.setdiff1d(np.arange(data.channels), microphones).tolist()
+    return data, check_channels(data, [*options.exclude, *others])
 
 
 def _medium(default: Propagation, options: Options, stored: Metadata) -> Propagation:
@@ -184,8 +226,11 @@ def _jet_warning(mach: tuple[float, float, float] | None) -> list[str]:
     ]
 
 
-def _factors(calibration: ArrayLike, channels: int) -> np.ndarray:
+def _factors(calibration: ArrayLike, channels: int, microphones: np.ndarray) -> np.ndarray:
     factors = np.ravel(calibration).astype(float)
+    if len(factors) == len(microphones):  # a board's other channels need none
+        given, factors = factors, np.ones(channels)
+        factors[microphones] = given
     if len(factors) not in (1, channels) or not np.isfinite(factors).all():
         raise InputError(
             f"the calibration needs one finite factor for each of the {channels} channels, or one "
@@ -202,7 +247,7 @@ def _check_distinct(positions: np.ndarray, channels: np.ndarray) -> None:
         first, second = channels[together[0]] + 1
         raise InputError(
             f"microphones {first} and {second} (counting from 1) have the same position; correct "
-            "the positions, or leave one out with `exclude`"
+            f"the positions, or leave one out with `exclude=[{second - 1}]`"
         )
 
 
@@ -291,15 +336,17 @@ def delay_spread(steering: Steering, region: Region | Directions) -> float:
     return spread
 
 
-def _settings(
-    options: Options, medium: Propagation, region: Region | Directions, top: float
-) -> dict[str, Any]:
+def _settings(options: Options, medium: Propagation, jet: object) -> dict[str, Any]:
+    """The keywords that repeat the run, with the medium as it was used. Arrays become lists."""
+    used = replace(
+        options,
+        speed_of_sound=medium.speed_of_sound,
+        temperature=None,
+        mach=None if jet else medium.mach,  # to give one is to say that it is no jet
+        exclude=sorted(set(map(int, options.exclude))),
+    )
+    settings = {name: getattr(used, name) for name in OPTIONS}
     return {
-        "region": None if options.region is None else str(region),
-        "band": options.band and [min(edge, top) for edge in options.band],
-        "sources": options.sources,
-        "speed_of_sound": medium.speed_of_sound,
-        "mach": list(medium.mach),
-        "exclude": sorted(map(int, options.exclude)),
-        "multipoles": options.multipoles,
+        name: value if value is None or is_dataclass(value) else np.asarray(value).tolist()
+        for name, value in settings.items()
     }

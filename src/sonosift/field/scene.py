@@ -34,8 +34,10 @@ class Scene(SoundField):
         The noise, the diffuse field, and sources outside the region.
     warnings : tuple of str
         Doubts about this result.
+    notes : tuple of str
+        Standing limits of the geometry, such as a plane's mirror side.
     settings : mapping
-        The keywords of `decompose` that repeat the run.
+        `decompose(recording, **settings)` repeats the run, given the original recording.
     mics, channels, gains : ndarray
         The microphones used: positions `(mics, 3)` in metres, indices in the input from 0, and
         learned sensitivities.
@@ -59,6 +61,8 @@ class Scene(SoundField):
             lines.append("  no source")
         if self.warnings:
             lines.append(f"  {len(self.warnings)} warning(s); see .warnings")
+        if self.notes:
+            lines.append(f"  {len(self.notes)} note(s); see .notes")
         return "\n".join(lines)
 
     def signals(self, reference: int | None = None, dry: bool = False) -> np.ndarray:

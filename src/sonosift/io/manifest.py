@@ -5,9 +5,10 @@ import difflib
 import glob
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Mapping
 from pathlib import Path
 
+from sonosift.declaring import Option
 from sonosift.errors import InputError, warn
 from sonosift.io.cells import (
     COMMENT,
@@ -24,14 +25,10 @@ from sonosift.io.recordings import AUDIO_SUFFIXES, sound_files
 from sonosift.io.tables import SUMMARY
 
 FILE_TITLES = ("recording", "recordings", "file", "filename", "path", "audio", "wav", "input")
-PATH_COLUMNS = ("recording", "mics", "calibration", "dictionary")
-NUMBER_COLUMNS = ("rate", "time", "band", "speed-of-sound", "temperature", "noise-db")
-REGION_COLUMNS = ("region", "sector")
-VECTOR_COLUMNS = ("mach", "room", "corner", "reflection", "plane")
 DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
 
 
-def read_manifest(spec: str, known: Collection[str]) -> list[dict[str, str]]:
+def read_manifest(spec: str, known: Mapping[str, Option]) -> list[dict[str, str]]:
     """One row a recording, by column; paths are made absolute from the manifest's folder.
 
     Columns are `recording`, `name` and the `known` options, in any letter case.
@@ -52,7 +49,7 @@ def matching(pattern: str) -> list[Path]:
     return sorted(map(Path, glob.glob(pattern, recursive=True)), key=natural_key)  # noqa: PTH207
 
 
-def _table(path: Path, known: Collection[str]) -> list[dict[str, str]]:
+def _table(path: Path, known: Mapping[str, Option]) -> list[dict[str, str]]:
     grid = _grid(path)
     titles = [[_title(cell) for cell in row] for row in grid]
     top = next((n for n, row in enumerate(titles) if "recording" in row), None)
@@ -63,25 +60,27 @@ def _table(path: Path, known: Collection[str]) -> list[dict[str, str]]:
         if meant := difflib.get_close_matches(unknown, known, 1, 0.8):
             raise InputError(f"{path} has the column {unknown!r}; did you mean {meant[0]!r}?")
         warn([f"{path}: the column {unknown!r} is no option of decompose, and is ignored"])
+    holds = {title: option.form.holds for title, option in known.items()}
+    holds |= {"recording": "path", "name": "text"}
     rows = []
     for cells in body:
         if any(cells[len(header) :]):
             raise InputError(
-                f"{path}: the row of {cells[0]} has too many cells; quote those with commas"
+                f"{path}: the row of {cells[0]!r} has too many cells; quote those with commas"
             )
         row = {
             t: c
             for t, c in zip(header, cells, strict=False)
-            if c and t in (*known, "recording", "name")
+            if c and t in holds
         }
-        for title in row.keys() & PATH_COLUMNS:
+        for title in (title for title in row if holds[title] == "path"):
             row[title] = str(_located(path.absolute().parent, row[title].replace("\\", "/")))
         if THOUSANDS.search(row.get("rate", "")):  # no later check would doubt 48 Hz
             raise InputError(
                 f"{path}: the rate {row['rate']} may have a mark between thousands; write it "
                 "in hertz without one, as 48000"
             )
-        row = {title: _with_decimal_points(title, cell) for title, cell in row.items()}
+        row = {title: _with_decimal_points(holds[title], cell) for title, cell in row.items()}
         if (
             "recording" in row
             and not _is_total(Path(row["recording"]))
@@ -104,14 +103,14 @@ def _located(folder: Path, name: str) -> Path:
     return legacy if is_legacy else folder / name
 
 
-def _with_decimal_points(title: str, cell: str) -> str:
+def _with_decimal_points(holds: str, cell: str) -> str:
     """`cell` as the command line spells it. In a list of channels, a comma only separates."""
-    if title in NUMBER_COLUMNS:  # 1,480 may be either number, so is left for its option to refuse
+    if holds == "number":  # 1,480 may be either number, so is left for its option to refuse
         is_plain = "." in cell or THOUSANDS.search(cell)
         return cell if is_plain else DECIMAL_COMMA.sub(".", GROUP_MARK.sub("", cell))
-    if title in REGION_COLUMNS:
+    if holds == "region":
         return DECIMAL_COMMA.sub(".", cell)
-    if title in VECTOR_COLUMNS:
+    if holds == "vector":
         numbers = re.split(r"\s*;\s*|,?\s+", cell)
         if all(number(part) is not None for part in numbers):
             return ",".join(part.replace(",", ".") for part in numbers)

@@ -64,7 +64,7 @@ def _folder(root: Path, t60: int | None) -> Path:
     if t60 not in times and (t60 is not None or len(set(times)) > 1):
         choices = ", ".join(map(str, sorted(set(times))))
         raise InputError(
-            f"{root} holds the reverberation times {choices} ms; choose one with --t60"
+            f"{root} holds the reverberation times {choices} ms; choose one with `t60`"
         )
     return folders[0 if t60 is None else times.index(t60)]
 

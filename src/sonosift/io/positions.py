@@ -10,11 +10,11 @@ from sonosift.acoustics.positions import with_stated_units
 from sonosift.errors import InputError, require_choice
 from sonosift.io.cells import read_cells
 from sonosift.io.containers import SUFFIXES, Container, Variable
+from sonosift.io.options import METRES
 from sonosift.io.reading import naming, split_variable
 from sonosift.io.sofa import is_sofa, sofa_positions
 from sonosift.io.tables import KINDS, Table, counts_up, words
 
-METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 UNIT_NAMES = {unit: unit for unit in METRES} | {"inch": "in", "inches": "in", "feet": "ft"}
 UNIT_NAMES |= {
     prefix + word: short + "m"
@@ -222,5 +222,5 @@ def _in_metres(values: np.ndarray, stated: str | None, given: str | None) -> np.
 
 def _scale(stated: str | None, given: str | None) -> float:
     if stated and given and stated != given:
-        raise InputError(f"the file says that it is in {stated}, not {given}; leave out --units")
+        raise InputError(f"the file says that it is in {stated}, not {given}; leave out `units`")
     return METRES[stated or given or "m"]

@@ -85,8 +85,8 @@ def _new_places(moved: Paths, files: list[Path], checksums: list[str]) -> list[P
             return [found[digest] for digest in checksums]
     lost = next(file for file, digest in zip(files, checksums, strict=True) if digest not in found)
     raise InputError(
-        f"what was {lost} has changed, or is not among the files given with --recording; give the "
-        "original, or decompose it again"
+        f"what was '{lost}' has changed, or is not among the files given with `recording`; "
+        "give the original, or decompose it again"
     )
 
 
@@ -106,12 +106,12 @@ class _ReferredSamples:
         for file, expected in self._checksums.items():
             if not file.is_file():
                 raise InputError(
-                    f"the scene's recording is no longer at {file}; if it has moved, give its "
-                    "new place with --recording"
+                    f"the scene's recording is no longer at '{file}'; if it has moved, give its "
+                    "new place with `recording`"
                 )
             if checksum(file) != expected:
                 raise InputError(
-                    f"{file} has changed since the scene was made, or is another recording; give "
-                    "the original with --recording, or decompose it again"
+                    f"'{file}' has changed since the scene was made, or is another recording; "
+                    "give the original with `recording`, or decompose it again"
                 )
         return read_in_order(self._metadata.paths, **self._metadata.options)

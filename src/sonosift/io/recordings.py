@@ -116,9 +116,9 @@ def _joined(specs: Sequence[str], parts: Sequence[_Part], rate: float | None) ->
                 f"{first.store.shape[1]} at {first.rate} Hz; give the channels of one recording"
             )
     if first.rate is None and rate is None:
-        raise InputError(f"{specs[0]} states no sampling rate; give it with --rate")
+        raise InputError(f"{specs[0]} states no sampling rate; give it with `rate`")
     if first.rate and rate and not np.isclose(rate, first.rate):
-        raise InputError(f"{specs[0]} is at {first.rate:g} Hz, not {rate:g} Hz; leave out --rate")
+        raise InputError(f"{specs[0]} is at {first.rate:g} Hz, not {rate:g} Hz; leave out `rate`")
     metadata = replace(
         Metadata() if parts[1:] else first.metadata,
         paths=tuple(str(Path(spec).absolute()) for spec in specs),

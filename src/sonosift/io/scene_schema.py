@@ -6,6 +6,10 @@ brought up to date first, one version at a time. `docs/formats.md` lists the nam
 
 from typing import Any
 
+import numpy as np
+
+from sonosift.acoustics.boards import Board
+from sonosift.field.grid_solver import GridSolver
 from sonosift.acoustics.propagation import Propagation
 from sonosift.acoustics.region import Directions, Region
 from sonosift.acoustics.room import Room
@@ -17,6 +21,14 @@ from sonosift.field.measurement import UNKNOWN_SNAPSHOTS, Measurement
 from sonosift.field.model import Ambient, Echo, SoundField, Source
 
 Record = dict[str, Any]
+
+SOLVER_NAMES = ("method", "frame", "hop", "frames", "start", "across_frames", "noise_db", "equalise", "plane_waves", "dictionary")
+# How the standing limits begin that version 1 kept among its warnings.
+VERSION_1_NOTES = (
+    "the array is too small to tell",
+    "a line of microphones cannot tell",
+    "a plane of microphones cannot tell",
+)
 
 
 def scene_record(sound: SoundField) -> Record:
@@ -31,15 +43,16 @@ def scene_record(sound: SoundField) -> Record:
         "array": _array_record(sound.steering),
         "channels": sound.channels,
         "gains": sound.gains,
-        "region": {name: getattr(sound.region, name) for name in sound.region.names},
+        "region": _region_record(sound.region),
         "frequencies": measurement.frequencies,
         "frame": measurement.frame,
         "snapshots": measurement.snapshots,
         # A recording's can be several times its own size, and are measured again if needed.
         "csm": None if measurement.recording else measurement.csm,
         "calibrated": sound.calibrated,
-        "settings": sound.settings,
+        "settings": {name: _setting_record(value) for name, value in sound.settings.items()},
         "warnings": list(sound.warnings),
+        "notes": list(sound.notes),
         "grid_power": sound.grid_power,
     }
 
@@ -47,7 +60,7 @@ def scene_record(sound: SoundField) -> Record:
 def read_scene(record: Record, version: int, recording: Recording | None) -> SoundField:
     if version < 2:
         record = _scene_from_version_1(record, recording)
-    ambient, region = record["ambient"], record["region"]
+    ambient = record["ambient"]
     return SoundField(
         sources=tuple(map(_read_source, record["sources"])),
         ambient=Ambient(
@@ -59,9 +72,10 @@ def read_scene(record: Record, version: int, recording: Recording | None) -> Sou
         ),
         channels=record["channels"],
         gains=record["gains"],
-        region=Directions(**region) if "azimuth" in region else Region(**region),
+        region=_read_region(record["region"]),
         calibrated=record["calibrated"],
-        settings=record["settings"],
+        settings={name: _read_setting(value) for name, value in record["settings"].items()},
+        notes=tuple(record["notes"]),
         warnings=tuple(record["warnings"]),
         grid_power=record["grid_power"],
     )
@@ -72,7 +86,78 @@ def _scene_from_version_1(old: Record, recording: Recording | None) -> Record:
         "array": {"kind": "paths", "mics": old["mics"], "propagation": old["propagation"]},
         "snapshots": snapshots(recording, old["frame"]) if recording else UNKNOWN_SNAPSHOTS,
         "csm": old.get("csm"),
+        "settings": _settings_from_version_1(old, recording),
+        "warnings": [text for text in old["warnings"] if not text.startswith(VERSION_1_NOTES)],
+        "notes": [text for text in old["warnings"] if text.startswith(VERSION_1_NOTES)],
     }
+
+
+def _settings_from_version_1(old: Record, recording: Recording | None) -> Record:
+    """It holds the microphones used alone, no dictionary, and a calibration only of files."""
+    settings, room = old["settings"], old["propagation"]["room"]
+    mics = {"kind": "list", "values": old["mics"]}
+    if settings["exclude"] or any("left out" in text for text in old["warnings"]):
+        mics = {"kind": "board", "name": "the scene's array", "array": mics}
+        mics |= {"channels": old["channels"], "inputs": None}
+    gains = recording.gains if recording and old["calibrated"] else None
+    solver = settings.get("solver")
+    if solver:  # with an empty dictionary a repeat is refused, and does not silently differ
+        dictionary = np.empty((0, 0, 0)) if solver["dictionary"] else None
+        solver = solver | {"kind": "solver", "dictionary": dictionary}
+    return settings | {
+        "mics": mics,
+        "calibration": None if gains is None else gains.tolist(),
+        "room": room and room | {"kind": "room"},
+        "solver": solver,
+        "any_size": True,  # they were accepted
+    }
+
+
+def _setting_record(value: Any) -> Any:
+    """A single value as it is, and any other as a record with its `kind`."""
+    match value:
+        case list() | tuple() | np.ndarray():
+            return {"kind": "list", "values": np.asarray(value)}
+        case Region() | Directions():
+            return {"kind": "region", "axes": _region_record(value)}
+        case Room():
+            return {"kind": "room", "planes": np.array(value.planes), "order": value.order}
+        case GridSolver():
+            return {"kind": "solver"} | {name: getattr(value, name) for name in SOLVER_NAMES}
+        case Board():
+            record = {"kind": "board", "name": value.name, "array": _setting_record(value.array)}
+            return record | {"channels": np.array(value.channels), "inputs": value.inputs}
+        case Steering():
+            return {"kind": "steering", "array": _array_record(value)}
+    return value
+
+
+def _read_setting(record: Any) -> Any:
+    if not isinstance(record, dict):
+        return record
+    match record["kind"]:
+        case "list":
+            return record["values"].tolist()
+        case "region":
+            return _read_region(record["axes"])
+        case "room":
+            return Room(record["planes"], record["order"])
+        case "solver":
+            return GridSolver(**{name: record[name] for name in SOLVER_NAMES})
+        case "board":
+            array, channels = _read_setting(record["array"]), record["channels"].tolist()
+            return Board(record["name"], array, channels, record["inputs"])
+        case "steering":
+            return _read_array(record["array"])
+    raise LookupError(record["kind"])
+
+
+def _region_record(region: Region | Directions) -> Record:
+    return {name: getattr(region, name) for name in region.names}
+
+
+def _read_region(record: Record) -> Region | Directions:
+    return Directions(**record) if "azimuth" in record else Region(**record)
 
 
 def _source_record(source: Source) -> Record:

@@ -1,104 +1,199 @@
-"""A measurement as a user names it: files, a stretch of time, channels and their geometry."""
+"""A measurement as a user names it: its files, and options that may name more files."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from sonosift.acoustics.positions import has_stated_units
+from sonosift.acoustics.boards import Board
+from sonosift.acoustics.region import PAPER_REGION
+from sonosift.acoustics.room import Room
+from sonosift.declaring import picked
 from sonosift.dsp.cross_spectra import CrossSpectra
 from sonosift.dsp.recording import Recording
 from sonosift.errors import InputError
-from sonosift.io.positions import read_calibration, read_positions
+from sonosift.field.grid_solver import GridSolver
+from sonosift.field.options import OPTIONS
+from sonosift.field.problem import during
+from sonosift.io.arrays import read_array
+from sonosift.io.containers import Container
+from sonosift.io.ledger import is_result
+from sonosift.io.writing import is_among
+from sonosift.io.options import TAKE_OPTIONS, Reading, RoomParts, SolverParts
+from sonosift.io.positions import read_calibration
 from sonosift.io.reading import naming, split_variable
 from sonosift.io.recordings import expand, read_measurement
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Take:
-    """`time` is in seconds, and `channels` and `exclude` count from 0."""
+    """A recording with the options that were given for it.
 
-    paths: Sequence[str]
-    rate: float | None = None
-    time: tuple[float, float] | None = None
-    channels: Sequence[int] | None = None
-    mics: str | None = None
-    units: str | None = None
-    calibration: str | None = None
-    exclude: Sequence[int] = ()
-    conjugate: bool = False
+    Parameters
+    ----------
+    source : sequence of str, Recording or CrossSpectra
+        Its files, or what they hold.
+    options : mapping
+        Python values by name. Those of `TAKE_OPTIONS` count, and any that is declared as a file
+        may be a path.
+    """
+
+    source: Sequence[str] | Recording | CrossSpectra
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def reading(self) -> Reading:
+        return picked(Reading, self.options)
 
     @property
     def name(self) -> str:
-        first, *others = expand(self.paths)
+        if not isinstance(self.source, Sequence):
+            return "the recording"
+        first, *others = expand(self.source)
         return Path(first).name + (f" and {len(others)} more" if others else "")
 
     @property
     def files(self) -> list[Path]:
-        specs = [*expand(self.paths), self.mics, self.calibration]
-        return [split_variable(spec)[0] for spec in specs if spec]
+        """Every file that is read."""
+        recordings = expand(self.source) if isinstance(self.source, Sequence) else []
+        return [split_variable(spec)[0] for spec in (*recordings, *paths_in(self.options).values())]
+
+    def having(self, **options: Any) -> Self:
+        """With these options instead."""
+        return replace(self, options={**self.options, **options})
 
     def measurement(self) -> Recording | CrossSpectra:
-        """The chosen time of all channels; `geometry` leaves out those not chosen."""
-        data = read_measurement(self.paths, self.rate, self.conjugate)
-        if self.time is None:
-            return data
-        with naming(self.name):
-            if isinstance(data, CrossSpectra):
-                raise InputError("cross-spectra have no time; leave out --time")
-            start, end = self.time
-            if start >= data.duration:
-                raise InputError(
-                    f"it lasts {data.duration:g} s, so has no part from {start:g} s on"
-                )
-            return data.crop(round(start * data.rate), round(min(end, data.duration) * data.rate))
+        """All of it; `keywords` leave out the time and channels that were not chosen."""
+        reading = self.reading
+        if isinstance(self.source, Sequence):
+            return read_measurement(self.source, reading.rate, reading.conjugate)
+        if reading.rate or reading.conjugate:
+            raise InputError("`rate` and `conjugate` are for files; give the path instead")
+        return self.source
 
     def samples(self) -> Recording:
-        """`measurement`, for work that needs samples."""
+        """The chosen time of all channels."""
         data = self.measurement()
         if isinstance(data, CrossSpectra):
             raise InputError(f"{self.name} holds cross-spectra, and this needs samples")
-        return data
+        with naming(self.name):
+            return during(data, self.options.get("time"))
 
     def recording(self) -> Recording:
         """The chosen time of the chosen channels, in their order."""
         data = self.samples()
-        return data if self.channels is None else data.select(self._chosen(data.channels))
+        return data.select(self._chosen(data.channels))
 
-    def geometry(self, count: int) -> dict[str, Any]:
-        """`decompose`'s keywords for `count` channels. Files may cover those, or the chosen."""
+    def keywords(self, count: int) -> dict[str, Any]:
+        """Those of `decompose` for a measurement of `count` channels, with their files read."""
+        given = {name: value for name, value in self.options.items() if name in OPTIONS}
         chosen = self._chosen(count)
+        unchosen = set(range(count)) - set(chosen)
+        mics = self._mics(chosen, count)
+        built = {
+            "mics": mics,
+            "calibration": self._calibration(chosen, count, isinstance(mics, Board)),
+            "exclude": sorted(unchosen.union(given.get("exclude", ()))),
+            "room": _room(given.get("room"), picked(RoomParts, self.options)),
+            "solver": _solver(given.get("solver"), picked(SolverParts, self.options)),
+        }
+        if self.reading.units:
+            built["any_size"] = True
+        if given.get("solver") == "paper" and given.get("region") is None:
+            built["region"] = PAPER_REGION
+        return given | {name: value for name, value in built.items() if value is not None}
 
-        def for_all(values: np.ndarray, path: str, what: str) -> np.ndarray:
-            if len(values) == count and len(chosen) < count:
-                return values
-            if len(values) != len(chosen):
-                raise InputError(
-                    f"{path} has {len(values)} {what}, but {self.name} has {len(chosen)} channels; "
-                    "give one for each channel, or choose channels with --channels"
-                )
-            spread = np.zeros_like(values, shape=(count, *values.shape[1:]))
-            spread[chosen] = values
-            return spread
+    def array(self) -> Any:
+        """`mics`, read if it names a file or a preset."""
+        mics, units = self.options.get("mics"), self.reading.units
+        if isinstance(mics, str | Path):
+            return read_array(mics, units)
+        if units not in (None, "m"):
+            raise InputError("`units` is for the file of `mics`; give that too")
+        return mics
 
-        mics = factors = None
-        if self.mics:
-            mics = for_all(read_positions(self.mics, self.units), self.mics, "positions")
-        elif self.units not in (None, "m"):
-            raise InputError("--units is for the file of --mics; give that too")
-        if self.calibration:
-            factors = read_calibration(self.calibration)
-            factors = (
-                factors if len(factors) == 1 else for_all(factors, self.calibration, "factors")
+    def _mics(self, chosen: list[int], count: int) -> Any:
+        mics = self.array()
+        if not isinstance(mics, Board):
+            return self._spread("mics", mics, "positions", chosen, count)
+        if self.reading.channels is None or (mics.fits(count) and len(chosen) < count):
+            return mics
+        with naming(self.name):
+            steering, rows = mics.wired(len(chosen))
+        return Board(mics.name, steering, [chosen[row] for row in rows], count)
+
+    def _calibration(self, chosen: list[int], count: int, is_board: bool) -> Any:
+        factors = self.options.get("calibration")
+        if isinstance(factors, str | Path):
+            factors = read_calibration(factors)
+        if np.size(factors) == 1 or (is_board and np.size(factors) != len(chosen)):
+            return factors
+        return self._spread("calibration", factors, "factors", chosen, count)
+
+    def _spread(self, option: str, rows: Any, what: str, chosen: list[int], count: int) -> Any:
+        """One of `rows` for each channel. They may cover all, or only the chosen."""
+        if not np.ndim(rows) or (len(rows) == count and len(chosen) < count):
+            return rows
+        if len(rows) != len(chosen):
+            raise InputError(
+                f"{paths_in(self.options).get(option, f'`{option}`')} has {len(rows)} {what}, but "
+                f"{self.name} has {len(chosen)} channels; give one for each channel, or choose "
+                "channels with `channels`"
             )
-        exclude = sorted({*self.exclude, *range(count)} - {*chosen} | {*self.exclude})
-        any_size = self.units is not None or has_stated_units(mics)
-        return {"mics": mics, "calibration": factors, "exclude": exclude, "any_size": any_size}
+        spread = np.zeros_like(rows, float, shape=(count, *np.shape(rows)[1:]))
+        spread[chosen] = rows
+        return spread
 
     def _chosen(self, count: int) -> list[int]:
-        chosen = list(range(count) if self.channels is None else self.channels)
-        if max(chosen) >= count or len(set(chosen)) < len(chosen):
+        channels = self.reading.channels
+        chosen = list(range(count) if channels is None else channels)
+        if not chosen or len(set(chosen) & set(range(count))) < len(chosen):
             raise InputError(f"{self.name} has channels 1 to {count}; choose each at most once")
         return chosen
+
+
+def recording_files(paths: Sequence[str], output: Path | None) -> list[str]:
+    """The files that `paths` mean, for a run that writes to `output`."""
+    files = expand(paths)
+    if output and output.is_dir() and is_among(output, paths):
+        # A folder of channels that is the output too also holds the last run's audio.
+        return [file for file in files if not is_result(Path(file))] or files
+    return files
+
+
+def paths_in(options: Mapping[str, Any]) -> dict[str, str | Path]:
+    """Those `options` that name a file."""
+    return {
+        name: value
+        for name, value in options.items()
+        if name in TAKE_OPTIONS and TAKE_OPTIONS[name].form.holds == "path"
+        if isinstance(value, str | Path) and value
+    }
+
+
+def _room(room: Any, parts: RoomParts) -> Room | None:
+    """`room` is one already, or a shoebox's size."""
+    if room is not None and not isinstance(room, Room):
+        room = Room.shoebox(room, parts.reflection, corner=parts.corner)
+    planes = [*parts.plane, *(room.planes if room else ())]
+    if not planes:
+        return None
+    joined = replace(room, planes=planes) if room and parts.plane else room or Room(planes)
+    return joined if parts.order is None else replace(joined, order=parts.order)
+
+
+def _solver(solver: GridSolver | str | None, parts: SolverParts) -> GridSolver | str | None:
+    changes = {name: value for name, value in asdict(parts).items() if value is not None}
+    if changes.pop("frames_apart"):
+        changes["across_frames"] = False
+    if not changes:
+        return solver
+    if isinstance(parts.dictionary, str | Path):
+        file, name = split_variable(parts.dictionary)
+        variable = Container(file).pick(name, "a dictionary", (), lambda v: len(v.shape) == 3)
+        changes["dictionary"] = np.asarray(variable.load())
+    elif solver is None and parts.dictionary is None:
+        raise InputError('the options of the grid methods need one; add `solver="g-sbl"`')
+    return replace(GridSolver.of(solver or GridSolver()), **changes)

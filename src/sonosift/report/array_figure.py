@@ -8,7 +8,7 @@ from sonosift.report.figures import COLOURS, Figure, new_figure
 
 
 def plot_array(mics: np.ndarray | None, health: Health) -> Figure:
-    """Channels that are left out are marked in orange."""
+    """Channels that are left out are marked in orange. One that is no microphone is at NaN."""
     figure, panels = new_figure(1, 1 + (mics is not None), squeeze=False)
     numbers = np.arange(1, len(health.power) + 1)
     colours = [COLOURS[number - 1 not in health.usable] for number in numbers]
@@ -18,7 +18,7 @@ def plot_array(mics: np.ndarray | None, health: Health) -> Figure:
     panels[0, -1].set(xlabel="channel", ylabel="level (dB re 20 µPa, if in pascals)")
     panels[0, -1].locator_params("x", integer=True)
     if mics is not None:
-        shown = np.sort(np.argsort(-np.ptp(mics, axis=0), kind="stable")[:2])
+        shown = np.sort(np.argsort(np.nanmin(mics, axis=0) - np.nanmax(mics, axis=0), kind="stable")[:2])
         panels[0, 0].scatter(*mics.T[shown], s=14, color=colours)
         for number, place in zip(numbers, mics[:, shown], strict=True):
             panels[0, 0].annotate(number, place, (2, 3), textcoords="offset points", fontsize=6)

@@ -2,7 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader
 from sonosift.io.writing import Inputs, atomic_path
 from sonosift.report.excerpts import Clip
 from sonosift.report.figures import COLOURS
+from sonosift.report.wording import as_typed
 from sonosift.text import encodable
 from sonosift.version import __version__
 
@@ -33,13 +34,17 @@ class Page:
     pictures: Mapping[str, bytes] = field(default_factory=dict)
     drawing: Any = None
     chart: Any = None
+    notes: Sequence[str] = ()
 
     def html(self, template: str = "report.html") -> str:
         return _templates().get_template(template).render(page=self)
 
     def save(self, path: str | Path, inputs: Inputs = ()) -> None:
+        """Write the page, whose messages then name options and spare the names of `inputs`."""
+        warnings, notes = ([as_typed(m, inputs) for m in ms] for ms in (self.warnings, self.notes))
         with atomic_path(path, inputs) as temporary:
-            temporary.write_text(encodable(self.html()), "utf-8")
+            page = replace(self, warnings=warnings, notes=notes)
+            temporary.write_text(encodable(page.html()), "utf-8")
 
 
 def png_address(png: bytes) -> str:

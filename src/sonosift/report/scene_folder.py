@@ -3,12 +3,12 @@
 import json
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from sonosift.acoustics.levels import NOMINAL_THIRDS, decibels
-from sonosift.acoustics.region import Directions, Region
+from sonosift.acoustics.region import Directions, Region, parse_region
+from sonosift.errors import InputError
 from sonosift.field.model import reference_row
 from sonosift.field.scene import Scene
 from sonosift.field.separating.separator import separated_blocks
@@ -19,6 +19,9 @@ from sonosift.limits import MAX_SOURCES
 from sonosift.parallel import own_threads
 from sonosift.report.excerpts import Clip, Excerpts
 from sonosift.report.figures import save_figure
+from sonosift.report.options import Extras
+from sonosift.report.settings import shown_settings
+from sonosift.report.wording import as_typed
 from sonosift.report.scene_page import scene_page
 from sonosift.report.summary import BAND_KINDS, scene_record
 from sonosift.text import encodable
@@ -27,22 +30,11 @@ SOURCE_COLUMNS = ("source", "x", "y", "z", "azimuth", "elevation", "standard_err
 SOURCE_COLUMNS += ("level_db", "level_dba", "calibrated", "audio")  # type: ignore[assignment]
 
 
-@dataclass(frozen=True)
-class Extras:
-    """`reference` counts from 0. `dry` adds `direct-N.wav`, and `band_maps` a map an octave."""
-
-    reference: int | None = None
-    audio: bool = True
-    dry: bool = False
-    band_maps: bool = False
-    delay_and_sum: bool = False
-    sectors: Mapping[str, Region | Directions] = field(default_factory=dict)
-
-
 def claim_scene_folder(
     directory: str | Path, extras: Extras, inputs: Inputs = (), sources: int | None = None
 ) -> FolderClaim:
     """Claim every file that `write_scene` may write, for so many `sources` if that is known."""
+    _sectors(extras)  # refused before the work is done
     count = MAX_SOURCES if sources is None else min(sources, MAX_SOURCES)
     names = ["sources.json", "sources.csv", "bands.csv", "spectra.csv"]
     names += ["map.png", "report.html", "scene.h5"]
@@ -68,13 +60,16 @@ def write_scene(
 ) -> dict[str, Any]:
     """Write the folder, all at once or not at all. Returns the content of `sources.json`."""
     extras = extras or Extras()
-    settings = {**scene.settings, "region": str(scene.region), **(settings or {})}
+    settings = {**shown_settings(scene.settings), "region": str(scene.region), **(settings or {})}
     has_audio = extras.audio and scene.recording is not None
     reference = (
         int(scene.channels[reference_row(scene.channels, extras.reference)]) if has_audio else None
     )
-    sectors = {label: scene.map().sector(sector) for label, sector in extras.sectors.items()}
-    record = encodable(scene_record(scene, reference, sectors, settings))
+    sectors = {label: scene.map().sector(sector) for label, sector in _sectors(extras).items()}
+    record = scene_record(scene, reference, sectors, settings)
+    for kind in ("warnings", "notes"):
+        record[kind] = [as_typed(message, claim.inputs) for message in record[kind]]
+    record = encodable(record)
     with claim.writing() as folder:
         clips = _write_audio(scene, folder, reference, False) if has_audio else []
         if has_audio and extras.dry:
@@ -82,7 +77,7 @@ def write_scene(
         (folder / "sources.json").write_text(json.dumps(record, indent=1) + "\n", "utf-8")
         _write_tables(scene, record, folder)
         _write_maps(scene, folder, extras)
-        scene_page(scene, scene.map(), name, settings, clips).save(folder / "report.html")
+        scene_page(scene, scene.map(), name, settings, clips).save(folder / "report.html", claim.inputs)
         save_scene(scene, folder, claim.folder)
     return record
 
@@ -101,6 +96,16 @@ def source_rows(record: Mapping[str, Any]) -> list[list]:
         ]
         for number, source in enumerate(record["sources"], 1)
     ]
+
+
+def _sectors(extras: Extras) -> dict[str, Region | Directions]:
+    sectors = {}
+    for text in [extras.sector] if isinstance(extras.sector, str) else extras.sector:
+        name, _, spec = text.partition(":")
+        if "=" in name or not spec or name in sectors:
+            raise InputError(f"cannot read the sector {text!r}; write NAME:x=LO:HI, each name once")
+        sectors[name] = parse_region(spec)
+    return sectors
 
 
 def _write_audio(scene: Scene, folder: Path, reference: int | None, dry: bool) -> list[Clip]:

@@ -71,6 +71,7 @@ def scene_record(
     return {
         "sources": sources,
         "warnings": list(scene.warnings),
+        "notes": list(scene.notes),
         "calibrated": scene.calibrated,
         "band_hz": _rounded(scene.frequencies[[0, -1]], 2),
         "channels": (scene.channels + 1).tolist(),

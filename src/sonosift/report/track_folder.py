@@ -20,6 +20,7 @@ from sonosift.report.excerpts import Excerpts
 from sonosift.report.figures import COLOURS, Figure, new_figure, png_bytes
 from sonosift.report.page import Page
 from sonosift.report.raster import views
+from sonosift.report.settings import shown_settings
 
 HEADER = ("time", "track", "x", "y", "z", "level_db")
 SILENCE = 2**18  # samples written at a time before a track starts
@@ -61,12 +62,12 @@ def write_tracks(
         summary = (
             f"{len(tracks)} track(s). Levels are {'' if problem.calibrated else 'un'}calibrated."
         )
-        settings = {**problem.settings, "region": str(problem.region), **settings}
+        settings = {**shown_settings(problem.settings), "region": str(problem.region), **settings}
         table = _table(problem, tracks)
         page = Page(
             name, summary, *table, problem.warnings, settings, excerpts.clips(), {"Tracks": picture}
         )
-        page.save(folder / "report.html")
+        page.save(folder / "report.html", claim.inputs)
     return page
 
 

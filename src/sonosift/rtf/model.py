@@ -91,5 +91,5 @@ class Model:
         if recording.rate != self.rate:
             raise InputError(
                 f"the recording's sampling rate is {recording.rate:g} Hz but the model's is "
-                f"{self.rate:g} Hz; learn the model again with `resample` {recording.rate:g}"
+                f"{self.rate:g} Hz; learn the model again with `resample={recording.rate:g}`"
             )

@@ -12,6 +12,7 @@ from sonosift.acoustics.synthesis import LineArray, reconstruction_filters, synt
 from sonosift.dsp.covariance import adjoint, loaded
 from sonosift.errors import InputError, require_choice, warn
 from sonosift.field.model import SoundField
+from sonosift.field.predicting.options import METHODS, REGULARISATION
 from sonosift.field.predicting.prediction import (
     ON_SOURCE,
     VALUES_A_POINT,
@@ -21,8 +22,6 @@ from sonosift.field.predicting.prediction import (
 )
 from sonosift.field.separating.beams import delay_stft, signal_filters
 
-METHODS = ("pressure-matching", "wfs", "wfr")
-REGULARISATION = 1e-3  # of a loudspeaker's mean power in the zone
 CONTROL_POINTS, POINTS_A_SPEAKER = 256, 4
 STRIDES = 1.22074408460576 ** -np.arange(1.0, 4)  # the multiples of these fill a cube most evenly
 

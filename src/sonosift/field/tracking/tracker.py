@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sonosift.acoustics.boards import Board, Mics
 from sonosift.acoustics.levels import decibels
 from sonosift.acoustics.region import Directions, Region
-from sonosift.acoustics.steering import Steering
+from sonosift.declaring import check_names, listing
 from sonosift.dsp import speech
 from sonosift.dsp.health import refuse_non_finite
 from sonosift.dsp.recording import Recording
@@ -19,8 +20,8 @@ from sonosift.field.checks import check_wiring
 from sonosift.field.likelihood.bins import Bins
 from sonosift.field.measurement import SHORTEST_FRAME, Measurement, choose_frame
 from sonosift.field.model import reference_row
-from sonosift.field.options import Options
-from sonosift.field.problem import Problem, array_of, delay_spread, pose
+from sonosift.field.options import TRACK_OPTIONS, Options
+from sonosift.field.problem import Problem, delay_spread, mics_of, pose, usual_channels, wired
 from sonosift.field.search.locator import parameter_space
 from sonosift.field.search.ranging import in_likelier_region
 from sonosift.field.search.segments import segment_duration
@@ -89,33 +90,16 @@ class _Held:
 class Tracker:
     """Follows sources in audio that arrives in blocks.
 
-    Parameters
-    ----------
-    mics : array_like, (channels, 3), or Steering
-        Metres.
-    rate : float
-        Hertz.
-    region : Region, Directions or str, optional
-        By default one is chosen from the array's shape.
-    window : float, optional
-        Seconds from one `Window` to the next; at audio rates 0.3 by default.
-    reference : int, optional
-        The channel, from 0, at which the audio is heard; by default the first in use.
-    sample : Recording, optional
-        Audio on which the channels are checked; by default the first window with sound.
-    **options
-        Those of `decompose` that describe the measurement: `band`, `speed_of_sound`,
-        `temperature`, `mach`, `calibration`, `exclude`, `room` and `any_size`.
-
     Attributes
     ----------
-    latency : float
-        Seconds from a window's start until it comes out.
+    window, latency : float
+        Seconds from one `Window` to the next, and from a window's start until it comes out.
     """
 
+    @listing(TRACK_OPTIONS)
     def __init__(
         self,
-        mics: ArrayLike | Steering,
+        mics: Mics,
         rate: float,
         region: Region | Directions | str | None = None,
         *,
@@ -124,10 +108,29 @@ class Tracker:
         sample: Recording | None = None,
         **options: Any,
     ) -> None:
+        """Set up for one stream.
+
+        Parameters
+        ----------
+        rate : float; hertz
+        window : float; seconds from one `Window` to the next (default: 0.3 at audio rates)
+        reference : int, from 0; the channel that the audio is heard at (default: the first in use)
+        sample : Recording; the channels are checked on it (default: the first window with sound)
+        **options
+
+        Notes
+        -----
+        `sources` is accepted too, and has no effect: each window has its own number.
+        """
+        options.pop("sources", None)
+        check_names(options, [*TRACK_OPTIONS, "window", "reference", "sample"], "Tracker")
         self.rate, self._size = rate, _window_size(window, rate)
-        self.latency = (LOOK_AHEAD + 1) * self._size / rate
-        self._mics, self._options, self._reference = mics, Options(region, **options), reference
-        self._waiting = np.empty((len(array_of(mics).mics), 0), np.float32)
+        self.window = self._size / rate
+        self.latency = (LOOK_AHEAD + 1) * self.window
+        self._mics, self._reference = mics, reference
+        self._options = Options(mics, region, **options)
+        channels = sample.channels if sample else usual_channels(mics)
+        self._waiting = np.empty((channels, 0), np.float32)
         self._held: deque[_Held] = deque()
         self._taken = 0  # samples
         self.problem: Problem | None = None
@@ -148,6 +151,10 @@ class Tracker:
             Those that are complete.
         """
         block, channels = np.asarray(samples, np.float32), len(self._waiting)
+        is_first = not (self.problem or self._taken or self._waiting.size)
+        if is_first and block.ndim == 2 and isinstance(self._mics, Board | str):
+            wired(self._mics, channels := len(block))  # its stream, or its microphones alone
+            self._waiting = block[:, :0]
         if block.ndim != 2 or len(block) != channels:
             raise InputError(f"a block must be ({channels}, samples), not {block.shape}")
         self._waiting, windows = np.hstack([self._waiting, block]), []
@@ -175,13 +182,13 @@ class Tracker:
 
     def _prepare(self, sample: Recording) -> None:
         """Check the channels on `sample`, and set up for windows of them."""
-        whole = in_likelier_region(pose(sample, self._mics, self._options), DEFAULT)
+        whole = in_likelier_region(pose(sample, self._options), DEFAULT)
         steering, calibrated = whole.steering, whole.measurement.recording
         assert calibrated
         opening = whole.measurement.opening(segment_duration(whole.measurement))
         warnings = (*whole.warnings, *check_wiring(opening, steering, whole.channels))
         blank = Recording(np.zeros((calibrated.channels, self._size), np.float32), self.rate)
-        band, window = self._options.band, self._size / self.rate
+        band, window = self._options.band, self.window
         frame = choose_frame(blank, delay_spread(steering, whole.region), band)
         measurement = Measurement.of_recording(blank, frame, band)
         self.problem = replace(whole, measurement=measurement, warnings=warnings)
@@ -247,38 +254,36 @@ def _window_size(window: float | None, rate: float) -> int:
     return round(window * rate)
 
 
+@listing(TRACK_OPTIONS)
 def track(
     recording: Recording,
-    mics: ArrayLike | Steering | None = None,
+    mics: Mics | None = None,
     region: Region | Directions | str | None = None,
+    *,
+    window: float | None = None,
+    reference: int | None = None,
     **options: Any,
 ) -> Iterator[Window]:
     """Follow the sources of a whole recording.
 
     Parameters
     ----------
-    recording : Recording
-    mics : array_like, (channels, 3), or Steering, optional
-        Metres. May be left out if the recording holds them.
-    region : Region, Directions or str, optional
+    recording : Recording; `mics` may be left out if it holds them
+    window, reference : as for `Tracker`
     **options
-        Those of `Tracker`.
 
     Returns
     -------
     iterator of Window
         As they are computed.
     """
-    return tracked(recording_tracker(recording, mics, region=region, **options), recording)
+    check_names(options.keys() - {"sources"}, [*TRACK_OPTIONS, "window", "reference"], "track")
+    options |= {"region": region, "window": window, "reference": reference}
+    return tracked(recording_tracker(recording, mics, **options), recording)
 
 
-def recording_tracker(
-    recording: Recording, mics: ArrayLike | Steering | None, **options: Any
-) -> Tracker:
-    given = recording.positions if mics is None else mics
-    if given is None:
-        raise InputError("the recording holds no microphone positions; give them as `mics`")
-    return Tracker(given, recording.rate, sample=recording, **options)
+def recording_tracker(recording: Recording, mics: Mics | None = None, **options: Any) -> Tracker:
+    return Tracker(mics_of(recording, mics), recording.rate, sample=recording, **options)
 
 
 def tracked(tracker: Tracker, recording: Recording) -> Iterator[Window]:

@@ -3,13 +3,37 @@
 import math
 import re
 from argparse import ArgumentTypeError
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from sonosift.errors import InputError
 from sonosift.limits import MAX_CHANNELS
 
 # Beyond any length, rate or time of acoustics, and far from overflowing when multiplied.
 SMALLEST, LARGEST = 1e-9, 1e9
+SWITCHES = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
+
+
+class BadValue(InputError, ArgumentTypeError):
+    """Text that its option cannot take. An argument parser prints the message as it is."""
+
+
+def switch(text: str) -> bool:
+    """`yes` or `no`."""
+    if text.casefold() not in SWITCHES:
+        raise BadValue(f"it must be yes or no, not {text!r}")
+    return SWITCHES[text.casefold()]
+
+
+def one_of(choices: Sequence[str]) -> Callable[[str], str]:
+    """The reader of one of these words."""
+
+    def read(text: str) -> str:
+        if text.casefold() not in choices:
+            raise BadValue(f"{text!r} is unknown; choose from {', '.join(choices)}")
+        return text.casefold()
+
+    return read
 
 
 def number_within(low: float, high: float = LARGEST) -> Callable[[str], float]:
@@ -21,7 +45,7 @@ def number_within(low: float, high: float = LARGEST) -> Callable[[str], float]:
         except ValueError:
             value = math.nan
         if not low <= value <= high:
-            raise ArgumentTypeError(f"{text!r} is no number from {low:g} to {high:g}")
+            raise BadValue(f"{text!r} is no number from {low:g} to {high:g}")
         return value
 
     return read
@@ -36,7 +60,7 @@ def whole_within(low: int, high: int = int(LARGEST)) -> Callable[[str], int]:
         except ValueError:
             value = low - 1
         if not low <= value <= high:
-            raise ArgumentTypeError(f"{text!r} is no whole number from {low} to {high:,}")
+            raise BadValue(f"{text!r} is no whole number from {low} to {high:,}")
         return value
 
     return read
@@ -59,7 +83,7 @@ def region(text: str) -> str:
     for part in re.split(r"[,;:=\s]", text):
         with suppress(ValueError):  # it is a name
             if not abs(float(part)) <= LARGEST:
-                raise ArgumentTypeError(f"{part!r} is no number from {-LARGEST:g} to {LARGEST:g}")
+                raise BadValue(f"{part!r} is no number from {-LARGEST:g} to {LARGEST:g}")
     return text
 
 
@@ -71,14 +95,14 @@ def span(text: str) -> tuple[float, float]:
     except ValueError:
         colon = ""
     if not colon or not 0 <= ends[0] <= min(ends[1], LARGEST):
-        raise ArgumentTypeError(f"{text!r} is no range; write LOW:HIGH, such as 0.5:2")
+        raise BadValue(f"{text!r} is no range; write LOW:HIGH, such as 0.5:2")
     return ends
 
 
 def channel(text: str) -> int:
     """A channel counted from 1, as an index from 0."""
     if not text.strip().isdecimal() or not 1 <= int(text) <= MAX_CHANNELS:
-        raise ArgumentTypeError(f"{text!r} is no channel; they count from 1")
+        raise BadValue(f"{text!r} is no channel; they count from 1")
     return int(text) - 1
 
 
