@@ -1,12 +1,12 @@
 from . import rtf as rtf
 from . import simulate as simulate
 from . import solvers as solvers
+from .acoustics.boards import Board as Board
 from .acoustics.propagation import Propagation as Propagation
 from .acoustics.region import Directions as Directions
 from .acoustics.region import Region as Region
 from .acoustics.room import Room as Room
 from .acoustics.steering import Steering as Steering
-from .acoustics.boards import Board as Board
 from .campaign.batch import batch as batch
 from .campaign.inspection import inspect as inspect
 from .dsp.cross_spectra import CrossSpectra as CrossSpectra

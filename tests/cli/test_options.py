@@ -29,15 +29,26 @@ CHOICES = [
     [({"band": (300, 900)}, {"band": "300:900"}), ({"band": (7000, np.inf)}, {"band": "7000:"})],
     [({}, {}), ({"time": (0.1, 0.7)}, {"time": "0.1:0.7"})],
     [({}, {}), ({"sources": 1}, {"sources": "1"})],
-    [({}, {}), ({"temperature": 22}, {"temperature": "22"}), ({"mach": [0.01, 0, 0]}, {"mach": "0.01,0,0"})],
+    [
+        ({}, {}),
+        ({"temperature": 22}, {"temperature": "22"}),
+        ({"mach": [0.01, 0, 0]}, {"mach": "0.01,0,0"}),
+    ],
     [({}, {}), ({"calibration": FACTORS}, {"calibration": "factors.txt"})],
-    [({}, {}), ({"exclude": [0, 7]}, {"exclude": "1,8"}), ({"exclude": [6, 7]}, {"channels": "1-6"})],
+    [
+        ({}, {}),
+        ({"exclude": [0, 7]}, {"exclude": "1,8"}),
+        ({"exclude": [6, 7]}, {"channels": "1-6"}),
+    ],
     [
         ({}, {}),
         ({"room": FLOOR}, {"plane": "0,0,1,-1,0.1"}),
         ({"multipoles": 1}, {"multipoles": "1"}),
         ({"solver": "m-focuss"}, {"solver": "m-focuss"}),
-        ({"solver": ss.GridSolver(frame=128, dictionary=ATOMS)}, {"frame": "128", "dictionary": "atoms.npy"}),
+        (
+            {"solver": ss.GridSolver(frame=128, dictionary=ATOMS)},
+            {"frame": "128", "dictionary": "atoms.npy"},
+        ),
     ],
 ]
 
@@ -62,7 +73,9 @@ def test_every_way_to_give_options_gives_the_same_scene(small, run, seed):
     scene = ss.decompose(recording, MICS, **keywords)
     assert_same(ss.decompose(recording, **scene.settings), scene)
 
-    run("decompose take.wav --no-audio -o typed " + " ".join(f"--{k}={v}" for k, v in cells.items()))
+    run(
+        "decompose take.wav --no-audio -o typed " + " ".join(f"--{k}={v}" for k, v in cells.items())
+    )
     with Path("list.csv").open("w", newline="") as file:
         csv.writer(file).writerows([["recording", *cells], ["take.wav", *cells.values()]])
     (outcome,) = ss.batch("list.csv", "rows", jobs=1, no_audio=True).outcomes
@@ -135,7 +148,10 @@ sys.exit("numpy" in sys.modules)"""
     [
         ("use fewer `plane_waves`", "use fewer --plane-waves"),
         ("give `exclude=[2, 4]`, or `reference=0`.", "give --exclude 3,5, or --reference 1."),
-        ('give `region="directions"` or `conjugate=True`', "give --region directions or --conjugate"),
+        (
+            'give `region="directions"` or `conjugate=True`',
+            "give --region directions or --conjugate",
+        ),
         ("the file's cell 'a `mach` b' needs `rate`", "the file's cell 'a `mach` b' needs --rate"),
         ("/d/`mach`.wav: run `dask scheduler`", "/d/`mach`.wav: run `dask scheduler`"),
     ],
@@ -174,7 +190,9 @@ def test_inspect_in_python_and_its_reference(small, run):
     found = ss.inspect(ss.Recording(samples, RATE), calibration=[10])
     assert found.usable.tolist() == [*range(1, 8)] and found.reference == 1
     assert "channel 1: dead" in found.warnings[0]
-    assert found.levels_db[1] == pytest.approx(20 * np.log10(10 * samples[1].std() / 2e-5), abs=0.01)
+    assert found.levels_db[1] == pytest.approx(
+        20 * np.log10(10 * samples[1].std() / 2e-5), abs=0.01
+    )
     assert ss.inspect("take.wav", reference=4).reference == 4
     assert "reference" in run("inspect take.wav --reference 3").out.splitlines()[4]
     for command in ("inspect", "decompose"):

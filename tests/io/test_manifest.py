@@ -7,8 +7,6 @@ from sonosift.campaign.rows import COLUMNS
 from sonosift.io.manifest import read_manifest
 
 
-
-
 def rows(folder, text, encoding="utf-8"):
     (folder / "list.csv").write_text(text, encoding)
     return read_manifest(str(folder / "list.csv"), COLUMNS)

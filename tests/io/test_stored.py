@@ -1,5 +1,6 @@
 """What an earlier release stored must open whole. `tests/stored` holds a file of each version."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +19,28 @@ def test_a_scene_of_version_1():
     scene = ss.load_scene(STORED / "scene-1.h5")
     np.testing.assert_allclose(scene.sources[0].position, [0.2, -0.5, 0], atol=0.01)
     assert scene.propagation.room.order == 1 and scene.signals().shape == (1, 2000)
+
+
+def test_the_settings_of_version_1_repeat_its_run():
+    scene = ss.load_scene(STORED / "scene-1.h5")
+    again = ss.decompose(scene.recording, **scene.settings)
+    np.testing.assert_allclose(again.positions, scene.positions, atol=2e-3)
+    assert again.propagation == scene.propagation
+
+
+def test_version_1_with_a_dead_channel_and_a_standing_limit(tmp_path):
+    limit = "a plane of microphones cannot tell a source from its mirror image on the other side"
+    dead = "channel 3: dead (over 40 dB below the others), left out"
+    (path := tmp_path / "scene.h5").write_bytes((STORED / "scene-1.h5").read_bytes())
+    with h5py.File(path, "r+") as file:
+        file["scene/warnings"].attrs.update({"0": json.dumps(dead), "1": json.dumps(limit)})
+        file["scene/channels"][2:] += 1
+    scene = ss.load_scene(path)
+    assert (scene.warnings, scene.notes) == ((dead,), (limit,))
+    original = ss.Recording(np.insert(scene.recording.samples, 2, 0, 0), scene.recording.rate)
+    ss.save_scene(scene, path)
+    again = ss.decompose(original, **ss.load_scene(path).settings)
+    np.testing.assert_allclose(again.positions, scene.positions, atol=2e-3)
 
 
 def test_a_model_of_version_1():

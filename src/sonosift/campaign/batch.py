@@ -16,19 +16,19 @@ import numpy as np
 from sonosift.campaign.job import Job
 from sonosift.campaign.rows import COLUMNS, SUMMARY, folder_names, is_result_in, job_of
 from sonosift.declaring import check_names, listing
-from sonosift.io.manifest import read_manifest
-from sonosift.io.recordings import Paths
-from sonosift.io.takes import paths_in
-from sonosift.report.options import JOB_OPTIONS
-from sonosift.report.wording import as_typed
 from sonosift.errors import InputError
 from sonosift.executor import run_tasks
 from sonosift.io.ledger import Run, read_ledger, write_ledger
+from sonosift.io.manifest import read_manifest
 from sonosift.io.outputs import FolderClaim
 from sonosift.io.reading import existing_file, split_variable
+from sonosift.io.recordings import Paths
 from sonosift.io.staging import remove_abandoned, staging_in
+from sonosift.io.takes import paths_in
 from sonosift.io.writing import atomic_path, checksum, plain_cell, write_csv
+from sonosift.report.options import JOB_OPTIONS
 from sonosift.report.scene_folder import SOURCE_COLUMNS, source_rows
+from sonosift.report.wording import as_typed
 from sonosift.version import __version__
 
 STAMP = ".finished.json"  # in each job's folder: what it was made from, and what it holds

@@ -59,4 +59,6 @@ class Job:
             problem = pose(data, options)
             reference_row(problem.channels, extras.reference)  # refused before the work is done
             scene = scene_of(problem)
-        return scene, write_scene(scene, claim, extras, take.name, {"command": self.command or None})
+        return scene, write_scene(
+            scene, claim, extras, take.name, {"command": self.command or None}
+        )

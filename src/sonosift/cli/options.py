@@ -32,7 +32,11 @@ def add_declared(parser: argparse.ArgumentParser, options: Mapping[str, Option])
         if option.form.holds != "switch":
             how = {"metavar": option.metavar, "action": "append" if option.repeats else "store"}
             how["type"] = None if option.form.read is str else option.form.read
-        default = ",".join(map(str, option.default)) if isinstance(option.default, tuple) else option.default
+        default = (
+            ",".join(map(str, option.default))
+            if isinstance(option.default, tuple)
+            else option.default
+        )
         text = option.help + (f" (default: {default})" if default else "")
         groups[option.group].add_argument(f"--{option.title}", default=None, help=text, **how)
     parser.set_defaults(declared=[*(parser.get_default("declared") or ()), *typed])

@@ -49,7 +49,9 @@ def run(arguments: argparse.Namespace) -> None:
             check_units(speakers, "loudspeakers")
     inputs = [*scene_inputs(arguments.scene, scene), split_variable(arguments.speakers)[0]]
     claim = FileClaim(arguments.output, "reproduce", inputs)
-    blocks = feed_blocks(scene.predictor, speakers, arguments.zone, arguments.method, arguments.regularisation)
+    blocks = feed_blocks(
+        scene.predictor, speakers, arguments.zone, arguments.method, arguments.regularisation
+    )
     with claim.writing() as (file, _):
         write_blocks(file, blocks, recording.rate, len(speakers), recording.length)
     say(f"Wrote {len(speakers)} feeds to {arguments.output}. Added latency: 0 samples (0 ms).")

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from sonosift.errors import require_choice
-from sonosift.field.options import GRID_METHODS, SOLVERS
+from sonosift.field.grid_methods import GRID_METHODS, SOLVERS
 from sonosift.solvers.columns import require_count
 
 USUAL_FRAMES, USUAL_NOISE_DB = 16, -20.0  # the paper's

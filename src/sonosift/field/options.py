@@ -18,6 +18,7 @@ from sonosift.declaring import (
     number,
     whole,
 )
+from sonosift.field.grid_methods import SOLVERS
 from sonosift.limits import MAX_SOURCES
 
 if TYPE_CHECKING:
@@ -28,8 +29,6 @@ if TYPE_CHECKING:
     from sonosift.acoustics.room import Room
     from sonosift.field.grid_solver import GridSolver
 
-GRID_METHODS = ("g-sbl", "m-sbl", "g-focuss", "m-focuss")
-SOLVERS = (*GRID_METHODS, "paper")
 ARRAY, MEDIUM = "the array", "the medium"
 WALLS, GRID = "a known room, and directivity", "the paper's grid methods"
 
@@ -56,9 +55,9 @@ class Options:
         ),
     ] = None
     _: KW_ONLY
-    band: Annotated[
-        tuple[float, float] | None, Option(SPAN, "LO:HI", "use only these hertz")
-    ] = None
+    band: Annotated[tuple[float, float] | None, Option(SPAN, "LO:HI", "use only these hertz")] = (
+        None
+    )
     time: Annotated[
         tuple[float, float] | None, Option(SPAN, "START:END", "use only these seconds", track=False)
     ] = None
@@ -72,9 +71,9 @@ class Options:
     temperature: Annotated[
         float | None, Option(number(), "CELSIUS", "in °C; sets the speed of sound", group=MEDIUM)
     ] = None
-    mach: Annotated[
-        "ArrayLike | None", Option(VECTOR, "X,Y,Z", "a uniform flow", group=MEDIUM)
-    ] = None
+    mach: Annotated["ArrayLike | None", Option(VECTOR, "X,Y,Z", "a uniform flow", group=MEDIUM)] = (
+        None
+    )
     calibration: Annotated[
         "ArrayLike | None",
         Option(file("(channels,)"), "FILE", "pascals a stored unit, for each channel", group=ARRAY),
@@ -87,7 +86,7 @@ class Options:
         Option(
             Form(values.numbers, "Room", "vector"),
             "X,Y,Z",
-            "a known room, whose echoes count towards their source",
+            "known walls; as an option, a shoebox's size in metres",
             group=WALLS,
         ),
     ] = None
@@ -105,7 +104,8 @@ class Options:
         ),
     ] = None
     any_size: Annotated[
-        bool, Option(SWITCH, "", "accept positions that look like millimetres", typed_as="--units m")
+        bool,
+        Option(SWITCH, "", "accept positions that look like millimetres", typed_as="--units m"),
     ] = False
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sonosift.acoustics.boards import Board, Mics, steering_of
-from sonosift.acoustics.presets import preset
 from sonosift.acoustics.geometry import distances
 from sonosift.acoustics.multipoles import term_count
 from sonosift.acoustics.positions import has_stated_units
+from sonosift.acoustics.presets import preset
 from sonosift.acoustics.propagation import Propagation, speed_of_sound_at
 from sonosift.acoustics.region import PAPER_REGION, Directions, Region, mesh, parse_region
 from sonosift.acoustics.room import Room
@@ -157,7 +157,9 @@ def during(data: SomeData, time: tuple[float, float] | None) -> SomeData:
         raise InputError("cross-spectra have no time; leave out `time`")
     start, end = time
     if not (0 <= start < data.duration and start < end):
-        raise InputError(f"it lasts {data.duration:g} s, so has no part from {start:g} s to {end:g} s")
+        raise InputError(
+            f"it lasts {data.duration:g} s, so has no part from {start:g} s to {end:g} s"
+        )
     return data.crop(round(start * data.rate), round(min(end, data.duration) * data.rate))
 
 

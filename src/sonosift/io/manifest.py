@@ -68,11 +68,7 @@ def _table(path: Path, known: Mapping[str, Option]) -> list[dict[str, str]]:
             raise InputError(
                 f"{path}: the row of {cells[0]!r} has too many cells; quote those with commas"
             )
-        row = {
-            t: c
-            for t, c in zip(header, cells, strict=False)
-            if c and t in holds
-        }
+        row = {t: c for t, c in zip(header, cells, strict=False) if c and t in holds}
         for title in (title for title in row if holds[title] == "path"):
             row[title] = str(_located(path.absolute().parent, row[title].replace("\\", "/")))
         if THOUSANDS.search(row.get("rate", "")):  # no later check would doubt 48 Hz

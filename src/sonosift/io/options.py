@@ -52,7 +52,7 @@ class RoomParts:
 
     corner: Annotated[
         Sequence[float],
-        Option(VECTOR, "X,Y,Z", "the lowest corner of a shoebox of that size", group=WALLS),
+        Option(VECTOR, "X,Y,Z", "the shoebox's lowest corner", group=WALLS),
     ] = (0, 0, 0)
     reflection: Annotated[
         float | Sequence[float],

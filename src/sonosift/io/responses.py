@@ -69,7 +69,9 @@ def read_responses(
         if not (stated or rate):
             raise InputError("it states no sampling rate; give it with `rate`")
         if stated and rate and stated != rate:
-            raise InputError(f"it is at {stated:g} Hz; to convert it, learn with `resample={rate:g}`")
+            raise InputError(
+                f"it is at {stated:g} Hz; to convert it, learn with `resample={rate:g}`"
+            )
         training = TrainingSet.from_responses(responses, stated or rate or 0)
     return replace(training, **known, paths=(str(file),))
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from sonosift.acoustics.boards import Board
-from sonosift.field.grid_solver import GridSolver
 from sonosift.acoustics.propagation import Propagation
 from sonosift.acoustics.region import Directions, Region
 from sonosift.acoustics.room import Room
@@ -17,12 +16,24 @@ from sonosift.acoustics.steering import PathSteering, Steering
 from sonosift.dsp.recording import Metadata, Recording
 from sonosift.dsp.welch import snapshots
 from sonosift.errors import InputError
+from sonosift.field.grid_solver import GridSolver
 from sonosift.field.measurement import UNKNOWN_SNAPSHOTS, Measurement
 from sonosift.field.model import Ambient, Echo, SoundField, Source
 
 Record = dict[str, Any]
 
-SOLVER_NAMES = ("method", "frame", "hop", "frames", "start", "across_frames", "noise_db", "equalise", "plane_waves", "dictionary")
+SOLVER_NAMES = (
+    "method",
+    "frame",
+    "hop",
+    "frames",
+    "start",
+    "across_frames",
+    "noise_db",
+    "equalise",
+    "plane_waves",
+    "dictionary",
+)
 # How the standing limits begin that version 1 kept among its warnings.
 VERSION_1_NOTES = (
     "the array is too small to tell",

@@ -20,11 +20,11 @@ from sonosift.field.problem import during
 from sonosift.io.arrays import read_array
 from sonosift.io.containers import Container
 from sonosift.io.ledger import is_result
-from sonosift.io.writing import is_among
 from sonosift.io.options import TAKE_OPTIONS, Reading, RoomParts, SolverParts
 from sonosift.io.positions import read_calibration
 from sonosift.io.reading import naming, split_variable
 from sonosift.io.recordings import expand, read_measurement
+from sonosift.io.writing import is_among
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +128,11 @@ class Take:
         factors = self.options.get("calibration")
         if isinstance(factors, str | Path):
             factors = read_calibration(factors)
-        if np.size(factors) == 1 or (is_board and np.size(factors) != len(chosen)):
+        if (
+            factors is None
+            or np.size(factors) == 1
+            or (is_board and np.size(factors) != len(chosen))
+        ):
             return factors
         return self._spread("calibration", factors, "factors", chosen, count)
 

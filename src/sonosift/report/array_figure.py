@@ -18,7 +18,9 @@ def plot_array(mics: np.ndarray | None, health: Health) -> Figure:
     panels[0, -1].set(xlabel="channel", ylabel="level (dB re 20 µPa, if in pascals)")
     panels[0, -1].locator_params("x", integer=True)
     if mics is not None:
-        shown = np.sort(np.argsort(np.nanmin(mics, axis=0) - np.nanmax(mics, axis=0), kind="stable")[:2])
+        shown = np.sort(
+            np.argsort(np.nanmin(mics, axis=0) - np.nanmax(mics, axis=0), kind="stable")[:2]
+        )
         panels[0, 0].scatter(*mics.T[shown], s=14, color=colours)
         for number, place in zip(numbers, mics[:, shown], strict=True):
             panels[0, 0].annotate(number, place, (2, 3), textcoords="offset points", fontsize=6)

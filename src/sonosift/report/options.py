@@ -20,10 +20,14 @@ class Extras:
     ] = None
     sector: Annotated[
         Sequence[str],
-        _result(Form(str, "list of str", "region"), "NAME:SPEC", "sum the levels in it", repeats=True),
+        _result(
+            Form(str, "list of str", "region"), "NAME:SPEC", "sum the levels in it", repeats=True
+        ),
     ] = ()
     band_maps: Annotated[bool, _result(SWITCH, "", "write a map for each octave")] = False
-    delay_and_sum: Annotated[bool, _result(SWITCH, "", "write that map too, for comparison")] = False
+    delay_and_sum: Annotated[bool, _result(SWITCH, "", "write that map too, for comparison")] = (
+        False
+    )
     dry: Annotated[bool, _result(SWITCH, "", "write each source's direct sound too")] = False
     no_audio: Annotated[bool, _result(SWITCH, "", "write no audio")] = False
 

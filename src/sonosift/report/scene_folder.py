@@ -20,10 +20,10 @@ from sonosift.parallel import own_threads
 from sonosift.report.excerpts import Clip, Excerpts
 from sonosift.report.figures import save_figure
 from sonosift.report.options import Extras
-from sonosift.report.settings import shown_settings
-from sonosift.report.wording import as_typed
 from sonosift.report.scene_page import scene_page
+from sonosift.report.settings import shown_settings
 from sonosift.report.summary import BAND_KINDS, scene_record
+from sonosift.report.wording import as_typed
 from sonosift.text import encodable
 
 SOURCE_COLUMNS = ("source", "x", "y", "z", "azimuth", "elevation", "standard_error")
@@ -77,7 +77,9 @@ def write_scene(
         (folder / "sources.json").write_text(json.dumps(record, indent=1) + "\n", "utf-8")
         _write_tables(scene, record, folder)
         _write_maps(scene, folder, extras)
-        scene_page(scene, scene.map(), name, settings, clips).save(folder / "report.html", claim.inputs)
+        scene_page(scene, scene.map(), name, settings, clips).save(
+            folder / "report.html", claim.inputs
+        )
         save_scene(scene, folder, claim.folder)
     return record
 

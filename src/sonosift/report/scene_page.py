@@ -32,13 +32,33 @@ def scene_page(
     """The report on the recording called `name`."""
     drawing, chart = _drawing(scene, sound), _chart(scene) if scene.sources else None
     table = source_table(scene)
-    return Page(name, _summary(scene), *table, scene.warnings, settings, clips, {}, drawing, chart, notes=scene.notes)
+    return Page(
+        name,
+        _summary(scene),
+        *table,
+        scene.warnings,
+        settings,
+        clips,
+        {},
+        drawing,
+        chart,
+        notes=scene.notes,
+    )
 
 
 def notebook_html(scene: SoundField, sound: SoundMap) -> str:
     """See `Scene._repr_html_`."""
     pictures = {"Map": png_bytes(plot_map(scene, sound, None))}
-    page = Page("", _summary(scene), *source_table(scene), scene.warnings, {}, (), pictures, notes=scene.notes)
+    page = Page(
+        "",
+        _summary(scene),
+        *source_table(scene),
+        scene.warnings,
+        {},
+        (),
+        pictures,
+        notes=scene.notes,
+    )
     return page.html("notebook.html")
 
 
