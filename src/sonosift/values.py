@@ -4,7 +4,6 @@ import math
 import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 from sonosift.errors import InputError
 from sonosift.limits import MAX_CHANNELS
@@ -81,9 +80,11 @@ def numbers(text: str) -> list[float]:
 def region(text: str) -> str:
     """A SPEC whose numbers are sound. It is parsed later, as that needs NumPy."""
     for part in re.split(r"[,;:=\s]", text):
-        with suppress(ValueError):  # it is a name
-            if not abs(float(part)) <= LARGEST:
-                raise BadValue(f"{part!r} is no number from {-LARGEST:g} to {LARGEST:g}")
+        try:
+            float(part)
+        except ValueError:  # it is a name
+            continue
+        number(part)
     return text
 
 

@@ -56,7 +56,7 @@ def test_the_wrong_geometry_is_a_poor_fit():
     ("change", "text"),
     [
         ({"mics": LINE[:30]}, "32 channels, but there are 30"),
-        ({"mics": 1000 * LINE}, "--units mm"),
+        ({"mics": 1000 * LINE}, '`units="mm"`'),
         ({"band": (9000, 12000)}, "ends at 8000 Hz"),
         ({"exclude": [40]}, "cannot exclude channel 41"),
         ({"recording": ss.Recording(np.ones((32, 20)), RATE)}, "only 20 samples"),

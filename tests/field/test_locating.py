@@ -48,8 +48,9 @@ def test_scale_and_offset_change_nothing(paper, paper_scene, scale):
 
 
 def test_a_default_region_says_what_a_line_cannot_tell(paper):
-    with pytest.warns(ss.SonosiftWarning, match="mirror"):
-        assert nearest(ss.decompose(paper[0], LINE), TALKERS)[1].max() < 1e-3
+    scene = ss.decompose(paper[0], LINE)
+    assert nearest(scene, TALKERS)[1].max() < 1e-3
+    assert "mirror" in scene.notes[0] and not scene.warnings
 
 
 def test_a_small_array_gives_directions():

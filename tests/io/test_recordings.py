@@ -51,7 +51,7 @@ def test_an_ambiguous_container_lists_what_it_holds(tmp_path):
     np.savez(path := tmp_path / "a.npz", first=SAMPLES, second=2 * SAMPLES)
     with pytest.raises(ss.InputError, match=r"first \(11, 800\), second"):
         ss.read_recording(path, 8000)
-    with pytest.raises(ss.InputError, match="--rate"):
+    with pytest.raises(ss.InputError, match="`rate`"):
         ss.read_recording(f"{path}:second")
     np.testing.assert_array_equal(ss.read_recording(f"{path}:second", 8000).samples, 2 * SAMPLES)
 
