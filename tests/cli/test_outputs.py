@@ -232,7 +232,8 @@ def test_a_released_batch_s_summary_is_replaced_unless_it_was_edited(run, refuse
     as_released("d/take")
     Path("d/take", batch.STAMP).unlink()
     Path("d", LEDGER).unlink()
-    summary = Path("d/summary.csv").read_bytes()
+    lines = Path("d/summary.csv").read_bytes().splitlines()
+    summary = b"\n".join(line.rpartition(b",")[0] for line in lines)  # it had no notes
     Path("d/summary.csv").write_bytes(summary.replace(b"False", b"True"))
     refused(line, "summary.csv")
     Path("d/summary.csv").write_bytes(summary)

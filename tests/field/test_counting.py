@@ -11,7 +11,6 @@ from scipy import signal
 import sonosift as ss
 from sonosift.acoustics.geometry import unit_vectors
 from sonosift.acoustics.steering import PathSteering, Steering
-from sonosift.errors import Limitation
 from sonosift.field.likelihood.bearings import Bearings
 from sonosift.field.likelihood.directional import PointModel, Points
 from sonosift.field.search.election import clusters, scan_statistic
@@ -60,7 +59,7 @@ def seated(scene, count, within=5):
     gaps = abs((AZIMUTHS[:count, None] - found + 180) % 360 - 180)
     assert len(found) == count
     assert gaps.min(axis=1).max() < within
-    assert all(isinstance(warning, Limitation) for warning in scene.warnings)
+    assert not scene.warnings
     return [scene.sources[n] for n in gaps.argmin(axis=1)]
 
 
