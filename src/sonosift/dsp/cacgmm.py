@@ -9,11 +9,24 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from sonosift.dsp.covariance import TINY, covariance, diagonal, inverse_root, unit_trace
+from sonosift.compiled import kernel
+from sonosift.dsp import hermitian
+from sonosift.dsp.covariance import TINY
+from sonosift.dsp.hermitian import (
+    LANES,
+    add_products,
+    load_rows,
+    load_vectors,
+    outer_products,
+    store_rows,
+)
+from sonosift.parallel import map_slices
 
 LOADING = 1e-4  # of the mean power: a class of rank one still has a density
 LEAST_WEIGHT = 0.02  # lets a class return to a frame that it has lost in an earlier round
-LOWEST_LOG_ODDS = -30.0  # keeps posteriors above the denormal numbers, which are slow
+LOWEST_ODDS = 1e-13  # keeps posteriors above the denormal numbers, which are slow
+SILENT_FORM = 1e-15  # gives digital silence the same density in every class
+SHAPE_VALUES = 2**17  # of the shapes that a thread works on at a time
 
 
 def directions_of(vectors: np.ndarray) -> np.ndarray:
@@ -62,51 +75,119 @@ def posteriors(
     Ito, Araki and Nakatani, "Complex angular central Gaussian mixture model for directional
     statistics in mask-based microphone array signal processing", EUSIPCO 2016.
     """
-    counts = np.broadcast_to(prior_counts, len(shapes)).tolist()
-    posterior, forms = _expectation(directions, shapes, 1.0)
-    for _ in range(rounds - 1):
-        learned = [
-            _learned_shape(directions, *of_class)
-            for of_class in zip(posterior, forms, shapes, counts, strict=True)
-        ]
-        posterior, forms = _expectation(directions, learned, _weights(posterior, shared_bins))
-    return posterior
+    mixture = Mixture(directions, hermitian.packed(np.stack(list(shapes), axis=1)), prior_counts)
+    posterior = mixture.step(np.ones((len(shapes), 1)), learn=rounds > 1)
+    for left in reversed(range(rounds - 1)):
+        if shared_bins is None:
+            shares = posterior.mean(axis=0)
+        else:
+            shares = uniform_filter1d(posterior, shared_bins, axis=0)
+        posterior = mixture.step(shares.clip(LEAST_WEIGHT, 1 - LEAST_WEIGHT), learn=left > 0)
+    return posterior.swapaxes(0, 1)
 
 
+class Mixture:
+    """A cACGMM while it is fitted. The caller sets the classes' weights for each step.
+
+    Parameters
+    ----------
+    spectra : ndarray, (bins, mics, frames)
+        Complex, and about 1 in size; only their directions count.
+    prior : ndarray, (bins, classes, mics²)
+        The shapes `B_k` to start from, as by `hermitian.packed`, of trace 1.
+    prior_counts : float or sequence of float, (classes,)
+        How many frames each of those counts for when it is learned again.
+
+    Attributes
+    ----------
+    shapes : ndarray, (bins, classes, mics²)
+        As learned so far.
+    """
+
+    def __init__(
+        self,
+        spectra: np.ndarray,
+        prior: np.ndarray,
+        prior_counts: Sequence[float] | np.ndarray | float = 0.0,
+    ) -> None:
+        self._spectra, real = np.ascontiguousarray(spectra), spectra.real.dtype
+        self._prior = np.ascontiguousarray(prior, real)
+        self._prior_counts = np.reshape(prior_counts, (-1, 1)).astype(real)
+        self.shapes = self._prior.copy()
+
+    def step(self, weights: np.ndarray, learn: bool = True) -> np.ndarray:
+        """The posteriors `(bins, classes, frames)`; with `learn`, the shapes then follow them.
+
+        `weights` are the classes' positive prior odds, and broadcast to the posteriors. A shape
+        becomes `Σ_t γ z zᴴ / (zᴴ B⁻¹ z)` at trace 1, shrunk towards its prior.
+        """
+        (bins, mics, frames), real = self._spectra.shape, self.shapes.dtype
+        posterior = np.empty((bins, self.shapes.shape[1], frames), real)
+
+        def work(part: slice) -> None:
+            inverse, roots = hermitian.inverses(hermitian.normalised(self.shapes[part], LOADING))
+            # At determinant 1, a density is a power of its quadratic form, and needs no logarithm.
+            inverse *= roots[..., None] * hermitian.multiplicities(mics, real)
+            posterior[part] = weights[part] if weights.ndim == 3 else weights
+            sums = np.zeros_like(inverse)
+            _expectation(self._spectra[part], inverse, roots, posterior[part], sums, learn)
+            if learn:
+                counts = posterior[part].sum(axis=2, keepdims=True)
+                self.shapes[part] = self.shrunk(sums, counts, part)
+
+        filling_lanes = LANES // self.shapes.shape[1]
+        map_slices(
+            work, bins, max(SHAPE_VALUES // (self.shapes[0].size + frames), filling_lanes, 1)
+        )
+        return posterior
+
+    def shrunk(self, sums: np.ndarray, counts: np.ndarray, bins: slice) -> np.ndarray:
+        """The shapes of these `bins`, from packed `sums` over `counts` frames and the prior."""
+        measured = counts * hermitian.normalised(sums)
+        return hermitian.normalised(measured + self._prior_counts * self._prior[bins])
+
+
+@kernel
 def _expectation(
-    directions: np.ndarray, shapes: Sequence[np.ndarray] | np.ndarray, weights: np.ndarray | float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The posteriors and the quadratic forms `zᴴ B⁻¹ z`, both `(classes, bins, frames)`."""
-    bins, mics, frames = directions.shape
-    forms = np.empty((len(shapes), bins, frames), directions.real.dtype)
-    log_density = np.empty_like(forms)
-    for k, shape in enumerate(shapes):
-        whitener = inverse_root(shape, LOADING)
-        # Sound has a form of 1 or more. The small term only serves digital silence.
-        forms[k] = squared_norms(whitener.astype(directions.dtype) @ directions) + 1e-9
-        log_determinant = -2 * np.log(diagonal(whitener)).sum(axis=1, keepdims=True)
-        log_density[k] = -mics * np.log(forms[k]) - log_determinant.astype(forms.dtype)
-    log_density -= log_density.max(axis=0)
-    joint = weights * np.exp(log_density.clip(LOWEST_LOG_ODDS))
-    return joint / joint.sum(axis=0), forms
-
-
-def _weights(posterior: np.ndarray, shared_bins: int | None) -> np.ndarray:
-    if shared_bins is None:
-        shares = posterior.mean(axis=1, keepdims=True)
-    else:
-        shares = uniform_filter1d(posterior, shared_bins, axis=1)
-    return shares.clip(LEAST_WEIGHT, 1 - LEAST_WEIGHT)
-
-
-def _learned_shape(
-    directions: np.ndarray,
-    posterior: np.ndarray,
-    form: np.ndarray,
-    start: np.ndarray,
-    prior_count: float,
-) -> np.ndarray:
-    """`B ∝ Σ_t γ z zᴴ / (zᴴ B⁻¹ z)`, shrunk towards the shape that it started from."""
-    count = posterior.sum(axis=1)[:, None, None]
-    measured = unit_trace(covariance(directions, posterior / form))
-    return (count * measured + prior_count * start) / (count + prior_count)
+    spectra: np.ndarray,
+    inverse: np.ndarray,
+    roots: np.ndarray,
+    weights: np.ndarray,
+    sums: np.ndarray,
+    learn: bool,
+) -> None:
+    """Turn `weights` into posteriors and, with `learn`, add up the `sums` for the next shapes."""
+    (bins, mics, frames), classes, real = spectra.shape, inverse.shape[1], inverse.dtype
+    parts, products = np.empty((2, mics, LANES), real), np.empty((mics, mics, LANES), real)
+    odds, forms = np.empty((classes, LANES), real), np.empty((classes, LANES), real)
+    norms, least, total = np.empty(LANES, real), np.empty(LANES, real), np.empty(LANES, real)
+    for f in range(bins):
+        for start in range(0, frames, LANES):
+            load_vectors(spectra[f], start, parts)
+            load_rows(weights[f], start, odds)
+            outer_products(parts, products)
+            np.dot(inverse[f], products.reshape(-1, LANES), forms)
+            norms[:], least[:], total[:] = 0, 1e30, 0
+            for m in range(mics):
+                for t in range(LANES):
+                    norms[t] += products[m, m, t]
+            for k in range(classes):
+                bound = roots[f, k] * np.float32(0.5)  # only rounding takes a form below this
+                for t in range(LANES):
+                    forms[k, t] = max(forms[k, t], bound * norms[t]) + np.float32(SILENT_FORM)
+                    least[t] = min(least[t], forms[k, t])
+            for k in range(classes):
+                for t in range(LANES):
+                    norms[t] = least[t] / forms[k, t]
+                for _ in range(mics):
+                    for t in range(LANES):
+                        odds[k, t] = max(odds[k, t] * norms[t], np.float32(LOWEST_ODDS))
+                for t in range(LANES):
+                    total[t] += odds[k, t]
+            for k in range(classes):
+                for t in range(LANES):
+                    odds[k, t] /= total[t]
+                    forms[k, t] = odds[k, t] / forms[k, t]
+            store_rows(odds, start, weights[f])
+            if learn:
+                add_products(forms, products, sums[f])
