@@ -7,6 +7,7 @@ from them, the frame and the rate.
 FRAME = 0.064  # s: resolves a voice's harmonics, and holds a room's first echoes
 SYLLABLE = 0.128  # s, within which speech counts as stationary
 SHORTEST_STAY = 0.768  # s in one place: fewer syllables do not tell that a talker has moved
+SHORTEST_PAUSE = 0.5  # s: a shorter silence is part of the talk
 PHRASE = 2.0  # s: enough syllables to judge where a voice comes from
 SENTENCE = 3.0  # s: holds both speech and a pause
 NOISE_MEMORY = 8.0  # s, over which the noise around a talker counts as unchanged
@@ -15,6 +16,7 @@ PAUSE_SHARE = 0.15  # of the time: even fluent speech rests so much
 
 PITCH = 130.0  # Hz between the harmonics of a low voice
 HIGHEST_FREQUENCY = 8000.0  # Hz: speech has little to tell above it
+VOICE_BAND = (200.0, 7000.0)  # Hz, across which a small array tells whose voice it is
 COMODULATION_BAND = 2000.0  # Hz, across which a voice starts and stops together
 
 ONSET_FRAME = 0.016  # s: short enough to end before most of an onset's echoes arrive
@@ -22,6 +24,7 @@ ONSET_BAND = (300.0, 7500.0)  # Hz: below it lie hum and rumble, and small array
 PRECEDENCE = 0.05  # s after an onset, within which its strong echoes come
 
 TURN = 12.0  # s: a stretch in which a few seconds of one voice still stand out
+ROUND = 64.0  # s, in which several people have their turns, and each stays in their seat
 REVERBERATION = 0.512  # s, within which an ordinary room's response has died away
 SHORTEST_EXCERPT = 1.0  # s of speech from which a room's filters can be learned
 STRONGEST_BAND = (500.0, 3000.0)  # Hz, where voices are loud and beams already narrow

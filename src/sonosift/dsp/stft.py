@@ -19,6 +19,11 @@ def frame_near(samples: float) -> int:
     return 1 << round(np.log2(max(samples, 16)))
 
 
+def fast_frame(samples: float) -> int:
+    """An even length just above `samples`, and at least 16, that is quick to transform."""
+    return 2 * scipy.fft.next_fast_len(max(round(samples / 2), 8), real=True)
+
+
 @dataclass(frozen=True)
 class Stft:
     """`X[k, m, t] = Σ_n w[n] x_m[t·hop + n] exp(-2πj·k·n / frame)`.

@@ -57,6 +57,9 @@ class Source:
         The weights of the terms of `acoustics.multipoles`, where they were fitted.
     response : ndarray, (mics, samples), or None
         Its atom in a dictionary that the user gave.
+    activity : ndarray, (intervals, 2), or None
+        When it sounds at the array: starts and ends in seconds, with pauses under 0.5 s bridged.
+        Cross-spectra do not tell, and scenes stored by version 0.1 do not hold it.
     """
 
     place: np.ndarray
@@ -66,6 +69,7 @@ class Source:
     echoes: tuple[Echo, ...] = ()
     directivity: np.ndarray | None = None
     response: np.ndarray | None = None
+    activity: np.ndarray | None = None
 
     def __repr__(self) -> str:
         where = "x={:z.4g}, y={:z.4g}, z={:z.4g} m".format(*self.place)

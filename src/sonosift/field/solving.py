@@ -14,6 +14,7 @@ from sonosift.field.problem import Problem
 from sonosift.field.search.describing import describe
 from sonosift.field.search.finding import find_sources
 from sonosift.field.search.settings import DEFAULT, Settings
+from sonosift.field.separating.activity import with_activity
 from sonosift.parallel import own_threads
 
 
@@ -28,7 +29,7 @@ def solve(problem: Problem, solver: GridSolver | None, settings: Settings = DEFA
     sound = replace(sound, warnings=(*doubts, *sound.warnings))
     if problem.unmodelled_mach is not None:
         sound = _allowing_for_drift(sound, problem.unmodelled_mach)
-    return sound
+    return with_activity(sound)
 
 
 @own_threads()

@@ -183,6 +183,7 @@ def _source_record(source: Source) -> Record:
         ],
         "directivity": source.directivity,
         "response": source.response,
+        "activity": source.activity,
     }
 
 
@@ -195,6 +196,7 @@ def _read_source(record: Record) -> Source:
         echoes=tuple(Echo(e["place"], e["delay"], e["level_db"]) for e in record["echoes"]),
         directivity=record["directivity"],
         response=record["response"],
+        activity=record.get("activity"),  # version 1 has none
     )
 
 

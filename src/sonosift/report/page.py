@@ -21,7 +21,8 @@ from sonosift.version import __version__
 class Page:
     """One of `rows` a source, with its clip if there are `clips`. `pictures` are PNGs by title.
 
-    `drawing` and `chart` are the interactive map and spectra of `scene_page`.
+    `drawing` and `chart` are the interactive map and spectra of `scene_page`, and `timeline`
+    comes from the function of that name.
     """
 
     title: str
@@ -35,6 +36,7 @@ class Page:
     drawing: Any = None
     chart: Any = None
     notes: Sequence[str] = ()
+    timeline: Any = None
 
     def html(self, template: str = "report.html") -> str:
         return _templates().get_template(template).render(page=self)

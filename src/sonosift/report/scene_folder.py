@@ -13,6 +13,7 @@ from sonosift.field.model import reference_row
 from sonosift.field.scene import Scene
 from sonosift.field.separating.separator import separated_blocks
 from sonosift.io.outputs import FolderClaim, numbered
+from sonosift.io.rttm import write_rttm
 from sonosift.io.scene_file import save_scene
 from sonosift.io.writing import AudioWriter, Inputs, write_csv
 from sonosift.limits import MAX_SOURCES
@@ -22,7 +23,7 @@ from sonosift.report.figures import save_figure
 from sonosift.report.options import Extras
 from sonosift.report.scene_page import scene_page
 from sonosift.report.settings import shown_settings
-from sonosift.report.summary import BAND_KINDS, scene_record
+from sonosift.report.summary import BAND_KINDS, scene_record, source_activity
 from sonosift.report.wording import as_typed
 from sonosift.text import encodable
 
@@ -37,7 +38,7 @@ def claim_scene_folder(
     _sectors(extras)  # refused before the work is done
     count = MAX_SOURCES if sources is None else min(sources, MAX_SOURCES)
     names = ["sources.json", "sources.csv", "bands.csv", "spectra.csv"]
-    names += ["map.png", "report.html", "scene.h5"]
+    names += ["map.png", "report.html", "scene.h5", "activity.rttm"]
     if extras.audio:
         names += ["ambient.wav", *numbered("source-{}.wav", count)]
     if extras.audio and extras.dry:
@@ -76,6 +77,8 @@ def write_scene(
             _write_audio(scene, folder, reference, True)
         (folder / "sources.json").write_text(json.dumps(record, indent=1) + "\n", "utf-8")
         _write_tables(scene, record, folder)
+        if scene.recording is not None:
+            write_rttm(folder / "activity.rttm", name, source_activity(scene))
         _write_maps(scene, folder, extras)
         scene_page(scene, scene.map(), name, settings, clips).save(
             folder / "report.html", claim.inputs

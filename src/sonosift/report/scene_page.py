@@ -15,7 +15,8 @@ from sonosift.report.figures import LEVEL_COLOURS, png_bytes
 from sonosift.report.map_figure import plot_map
 from sonosift.report.page import Page
 from sonosift.report.raster import RANGE_DB, View, spots, views
-from sonosift.report.summary import calibration_note, hertz_range, source_table
+from sonosift.report.summary import calibration_note, hertz_range, source_activity, source_table
+from sonosift.report.timeline import timeline
 
 SIDE = 360.0  # of a drawing, in its own units
 CHART = np.array([640.0, 220.0])
@@ -43,6 +44,7 @@ def scene_page(
         drawing,
         chart,
         notes=scene.notes,
+        timeline=scene.recording and timeline(source_activity(scene), scene.recording.duration),
     )
 
 

@@ -46,6 +46,15 @@ def source_table(scene: SoundField) -> tuple[list[str], list[list[str]]]:
     return header, rows
 
 
+def source_activity(scene: SoundField) -> dict[str, np.ndarray]:
+    """Each source's intervals under its label, such as `source-1`; empty if they are not known."""
+    return {
+        f"source-{n}": source.activity
+        for n, source in enumerate(scene.sources, 1)
+        if source.activity is not None
+    }
+
+
 def coordinates(source: Source) -> list[float]:
     """x, y and z, or azimuth and elevation."""
     return [source.azimuth, source.elevation] if source.far_field else source.place.tolist()
@@ -65,6 +74,7 @@ def scene_record(
         | level_record(Levels(source.spectrum, scene.frequencies, width))
         | {"level_db": round(source.level_db, 2)}
         | {"audio": None if reference is None else f"source-{n}.wav"}
+        | {"activity": None if source.activity is None else _rounded(source.activity, 6)}
         | _details(source)
         for n, source in enumerate(scene.sources, 1)
     ]

@@ -2,17 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
 from sonosift.dsp import speech
+from sonosift.dsp.activity import overlap
 from sonosift.dsp.relative import Rtf
 from sonosift.dsp.stft import Stft, frame_near
 from sonosift.dsp.streaming import filtered
 from sonosift.errors import InputError
 from sonosift.field.measurement import FIRST_BIN
 from sonosift.field.model import SoundField, reference_row
+from sonosift.field.separating.activity import with_activity
 from sonosift.field.separating.beams import delay_stft, signal_filters
+from sonosift.field.separating.classes import (
+    FEWEST_FRAMES,
+    LOUD_OUTSIDER,
+    MOST_MICS,
+    needs_learning,
+)
 from sonosift.field.separating.denoising import denoiser
 from sonosift.field.separating.images import regression
 from sonosift.field.separating.learning import (
@@ -21,10 +30,10 @@ from sonosift.field.separating.learning import (
     learned_filters,
     low_spectra,
 )
+from sonosift.field.separating.masking import masked_blocks
 from sonosift.parallel import own_threads
 
-FEWEST_ROOM_FRAMES = 8  # lengths of the recording: with fewer, a filter fits chance
-LOUD_OUTSIDER = 0.25  # of the faintest source: in a room, a fainter one is likely an echo
+TAKING_TURNS = 0.5  # of its time, a source overlaps another less; those who talk at once, more
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +48,15 @@ class Separator:
     excerpt: np.ndarray | None
 
 
-def needs_learning(sound: SoundField) -> bool:
-    """Whether the sources' paths leave much of their sound unexplained, and there is enough."""
-    recording = sound.require_recording()
-    is_long = recording.duration >= speech.SHORTEST_EXCERPT * speech.time_scale(recording.rate)
-    has_echoes = any(source.echoes for source in sound.sources)
-    return bool(sound.sources) and is_long and (has_echoes or sound.is_reverberant)
+def needs_masks(sound: SoundField) -> bool:
+    """Whether filters that follow time do better in this room than fixed ones.
+
+    They use only a few microphones. On a larger array they win as soon as two sources take turns.
+    """
+    if len(sound.mics) <= MOST_MICS or len(sound.sources) >= len(sound.mics):
+        return True
+    activity = [source.activity for source in sound.sources if source.activity is not None]
+    return any(overlap(*pair) < TAKING_TURNS for pair in combinations(activity, 2))
 
 
 @own_threads()
@@ -57,7 +69,7 @@ def separator(sound: SoundField, row: int, dry: bool = False) -> Separator:
     excerpt = clearest_excerpt(wider) if learn else None
     if excerpt is not None:
         seconds = speech.REVERBERATION * speech.time_scale(recording.rate)
-        frame = frame_near(min(seconds * recording.rate, recording.length / FEWEST_ROOM_FRAMES))
+        frame = frame_near(min(seconds * recording.rate, recording.length / FEWEST_FRAMES))
         stft = Stft(frame, frame // 4)
         parts.append(learned_filters(wider, excerpt, stft, row))
     frequencies = stft.frequencies(recording.rate)[sum(map(len, parts)) :]
@@ -72,15 +84,35 @@ def separated_blocks(
 ) -> Iterator[np.ndarray]:
     """Blocks `(sources + 1, samples)` that add up to channel `reference`; the remainder is last."""
     recording, row = sound.require_recording(), reference_row(sound.channels, reference)
+    offset = recording.offsets()[row]
+    masked = None if dry else _for_masks(sound)
+    if masked:
+        blocks = masked_blocks(masked, row, len(sound.sources))
+    else:
+        blocks = _filtered_blocks(sound, row, dry)
+    for block in blocks:
+        yield np.vstack([block[:-1], block[-1] + offset - block[:-1].sum(axis=0)])
+
+
+def _for_masks(sound: SoundField) -> SoundField | None:
+    """All the sources that masks must keep apart, with their activity; `None` if masks do not serve."""
+    if not needs_learning(sound):
+        return None
+    if any(source.activity is None for source in sound.with_outside(LOUD_OUTSIDER).sources):
+        sound = with_activity(sound)
+    return sound.with_outside(LOUD_OUTSIDER) if needs_masks(sound) else None
+
+
+def _filtered_blocks(sound: SoundField, row: int, dry: bool) -> Iterator[np.ndarray]:
+    """Like `masked_blocks`, by fixed filters."""
     split = separator(sound, row, dry)
     filters = np.pad(split.filters, ((0, 0), (0, 1), (0, 0))).astype(np.complex64)
     filters[:, -1, row] = 1
-    offsets = recording.offsets()
-    blocks = filtered(recording, split.stft, lambda x: filters @ x, filters.shape[1], "Separating")
+    recording, outputs = sound.require_recording(), filters.shape[1]
+    blocks = filtered(recording, split.stft, lambda x: filters @ x, outputs, "Separating")
     if split.excerpt is None:
         blocks = denoiser(sound, split.filters, split.stft).run(blocks)
-    for block in blocks:
-        yield np.vstack([block[:-1], block[-1] + offsets[row] - block[:-1].sum(axis=0)])
+    return blocks
 
 
 def source_signals(

@@ -1,0 +1,87 @@
+"""From a sound field to the classes of a mixture model, on a few of its microphones."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sonosift.acoustics.geometry import distances
+from sonosift.dsp import speech
+from sonosift.dsp.spatial_classes import SpatialClasses
+from sonosift.dsp.stft import Stft, fast_frame
+from sonosift.field.model import SoundField
+from sonosift.field.separating.beams import LEAST_FRAME_OVER_DELAY
+
+MOST_MICS = 8  # a shape has their square of unknowns, and a talker's turns do not settle more
+LOUD_OUTSIDER = 0.25  # of the faintest source: in a room, a fainter one is likely an echo
+FEWEST_FRAMES = 8  # lengths of the recording: with fewer, what is learned fits chance
+BLOCK_POINTS = 2**20  # bins times frames that are learned together, which bounds the memory
+PROMINENT = 2.0  # times its mean share, which a voice reaches in some bins by chance
+
+
+def needs_learning(sound: SoundField) -> bool:
+    """Whether the geometry alone cannot keep the sources apart, and there is enough to learn from.
+
+    So it is in a room, and where there are too few microphones to cancel all the other sources.
+    """
+    recording = sound.require_recording()
+    is_long = recording.duration >= speech.SHORTEST_EXCERPT * speech.time_scale(recording.rate)
+    has_echoes = any(source.echoes for source in sound.sources)
+    is_crowded = len(sound.sources) > len(sound.mics)
+    return bool(sound.sources) and is_long and (has_echoes or is_crowded or sound.is_reverberant)
+
+
+def on_spread_mics(sound: SoundField, count: int, first: int = 0) -> SoundField:
+    """As heard by at most `count` microphones: row `first`, then each farthest from those before."""
+    rows = [first]
+    while len(rows) < min(count, len(sound.mics)):
+        gaps = distances(sound.mics, sound.mics[rows]).min(axis=1)
+        gaps[rows] = -1
+        rows.append(int(gaps.argmax()))
+    return replace(
+        sound,
+        sources=tuple(
+            source if source.response is None else replace(source, response=source.response[rows])
+            for source in sound.sources
+        ),
+        ambient=replace(sound.ambient, noise=sound.ambient.noise[:, rows], outside=()),
+        steering=sound.steering.select(np.array(rows)),
+        measurement=sound.measurement.of(sound.require_recording().select(rows)),
+        channels=sound.channels[rows],
+        gains=sound.gains[rows],
+    )
+
+
+def half_overlapping(sound: SoundField, seconds: float) -> tuple[int, int]:
+    """A frame and hop of about `seconds` of speech, or longer if the sources' delays need it."""
+    recording = sound.require_recording()
+    spread = np.ptp(sound.steering.direct_delays(sound.positions), axis=1).max()
+    seconds = max(seconds * speech.time_scale(recording.rate), LEAST_FRAME_OVER_DELAY * spread)
+    frame = fast_frame(min(seconds * recording.rate, recording.length / FEWEST_FRAMES))
+    return frame, frame // 2
+
+
+def block_frames(stft: Stft, rate: float, bins: int) -> int:
+    """The most frames that are learned together."""
+    return max(
+        min(round(speech.ROUND * speech.time_scale(rate) * rate / stft.hop), BLOCK_POINTS // bins),
+        FEWEST_FRAMES,
+    )
+
+
+def power_shares(sound: SoundField, frequencies: np.ndarray) -> np.ndarray:
+    """Each source's share `(bins, sources)` of the sound at `frequencies`, over the whole time."""
+    received = sound.received_power()
+    total = received.sum(axis=1) + sound.ambient.diffuse + sound.ambient.noise.clip(0).mean(axis=1)
+    shares = received.clip(0) / total.clip(np.finfo(float).tiny)[:, None]
+    return sound.interpolated(shares, frequencies) + 1e-9  # no source is without any bin
+
+
+def spatial_classes(sound: SoundField, frequencies: np.ndarray) -> SpatialClasses:
+    """The classes of the sources of `sound`, before anything is learned."""
+    vectors = sound.transfer(frequencies) * sound.gains[:, None]
+    gains = np.outer(sound.gains, sound.gains.conj())
+    shares = power_shares(sound, frequencies)
+    prominence = np.maximum(shares / (PROMINENT * shares.mean(axis=0)), 1)
+    return SpatialClasses(
+        vectors, sound.steering.diffuse_coherence(frequencies) * gains, prominence
+    )
