@@ -78,7 +78,7 @@ def _solve(
     expected: np.ndarray,
     update: bool,
 ) -> None:
-    """Fill `heard = v yᴴ R y` and `expected = v tr(Σ⁻¹ R)` for an `update`, or else `solved = y`."""
+    """Fill `heard = v yᴴ R y` and `expected = v tr(Σ⁻¹ R)` for an `update`, else `solved = y`."""
     (bins, mics, frames), classes, real = spectra.shape, shapes.shape[1], shapes.dtype
     x, y = np.empty((2, mics, LANES), real), np.empty((2, mics, LANES), real)
     matrices, products = np.empty((mics, mics, LANES), real), np.empty((mics, mics, LANES), real)

@@ -27,7 +27,7 @@ ONSET_MEMORY, ONSET_SPREAD, ONSET_ROUNDS = 3, 9, 2  # frames before; frames that
 SPARE_VOTES = 0.3  # a frame and class: steady sources, which have no onsets, stay in the race
 REST_WEIGHT = 0.2  # at the start; onsets say nothing of it
 WEIGHT_SPREAD = 5  # frames, so that a class learns the echoes of its own syllables
-LEARNING_ROUNDS, SHARING_ROUNDS = 5, 3
+LEARNING_ROUNDS, SHARING_ROUNDS = 7, 4
 FRESH_WEIGHT = 0.1  # given to every class before the shares, so that faint ones are heard again
 
 SILENT_WEIGHT = 1e-3  # a round, on a source outside its activity: a plain miss is still heard
@@ -173,7 +173,7 @@ class SpatialClasses:
     def _guided(
         mixture: Mixture, active: np.ndarray, prominence: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Fit `mixture` where its sources are `active`: the posteriors and their means over bins."""
+        """Fit `mixture` where its sources are `active`: the posteriors and frames' shares."""
         gates = np.full((len(active) + 1, active.shape[1]), REST_WEIGHT, np.float32)
         gates[:-1] = np.where(active, 1, SILENT_WEIGHT)
         together = np.sum(active & (active.sum(axis=0) > 1)) / active.sum()
@@ -193,7 +193,7 @@ class SpatialClasses:
 
 
 def loudness_weights(power: np.ndarray) -> np.ndarray:
-    """Weights `(bins, frames)` with a mean of 1 in each frame, high where a bin is louder than usual.
+    """Weights `(bins, frames)` of mean 1 in each frame, high where a bin is louder than usual.
 
     With them a talker is not outvoted by the many bins that hold only noise.
     """

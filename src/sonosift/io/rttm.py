@@ -22,9 +22,9 @@ def write_rttm(path: str | Path, recording: str, activity: Mapping[str, np.ndarr
         From a label such as `source-1` to intervals `(n, 2)`: starts and ends in seconds.
     """
     identifier = re.sub(r"[\s\x00-\x1f\x7f]+", "_", encodable(Path(recording).stem)) or "recording"
-    turns = sorted((*span, label) for label, spans in activity.items() for span in spans.tolist())
+    turns = sorted((a, b, label) for label, spans in activity.items() for a, b in spans.tolist())
     lines = (
-        f"SPEAKER {identifier} 1 {seconds(start)} {seconds(end - start)} "
+        f"SPEAKER {identifier} 1 {_seconds(start)} {_seconds(end - start)} "
         f"<NA> <NA> {label} <NA> <NA>\n"
         for start, end, label in turns
     )
@@ -32,6 +32,6 @@ def write_rttm(path: str | Path, recording: str, activity: Mapping[str, np.ndarr
         temporary.write_text("".join(lines), "utf-8")
 
 
-def seconds(time: float) -> str:
+def _seconds(time: float) -> str:
     """To the microsecond, with no exponent and no needless zeros beyond the millisecond."""
     return np.format_float_positional(round(time, 6), min_digits=3)

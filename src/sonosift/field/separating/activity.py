@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from sonosift.dsp import speech
 from sonosift.dsp.activity import sounding_frames
@@ -24,23 +24,29 @@ from sonosift.field.separating import classes
 from sonosift.field.separating.beams import signal_filters
 from sonosift.parallel import own_threads
 
-VOICE_BINS, OWN_BINS = 192, 12  # evenly over a voice's band; and where each source stands out
+VOICE_BINS, OWN_BINS = 192, 8  # evenly over a voice's band; and where each source stands out
 BEAM_MICS = 12  # or two for each source: more would cost time and not move an onset
 DYNAMIC_RANGE = 10**-2.5  # of a source's mean power while it sounds: below it, only echoes remain
 CERTAIN = 3.0  # times the presence at which a source is heard, which chance alone seldom reaches
+LEADING = 7.0  # times that presence: the source has a frame to itself, as no echo does
+STEADY = 0.8  # of the quietest frames, which hold a machine and no talker
 
-CHANCE_SHARE = 0.2  # over the number of microphones: what a silent source's class wins of a frame
-LEAST_SHARE = 0.05  # other sources' echoes give it as much, however many microphones there are
+CHANCE_SHARE = 0.3  # over the number of microphones: what a silent source's class wins of a frame
+LEAST_SHARE = 0.07  # other sources' echoes give it as much, however many microphones there are
 MASKING = 30.0  # under a mixture so many times louder, a source dominates too few points
 LEAKAGE = 3e-3  # of the other sources, which errors of position and gain let into a beam
 
 
 class Hearing(NamedTuple):
-    """Each `(sources, frames)`. A source is heard where its `presence` exceeds 1."""
+    """Each `(sources, frames)`. A source is heard where its `presence` exceeds 1.
+
+    Under `threshold` its `power` would be masked. `total` is all that sounds in its bins or beam.
+    """
 
     presence: np.ndarray
     power: np.ndarray
     threshold: np.ndarray
+    total: np.ndarray
 
 
 Listener = Callable[[np.ndarray], Hearing]
@@ -73,14 +79,30 @@ def _activity(sound: SoundField, learn: bool) -> list[np.ndarray]:
     stft = Stft(*classes.half_overlapping(sound, speech.SYLLABLE))
     hearing, usual = _listen(classes.on_spread_mics(sound, count), stft, learn)
     step, intervals = stft.hop / recording.rate, []
-    for presence, power, threshold, mean in zip(*hearing, usual, strict=True):
-        present = presence > 1
-        level = max(mean, power[present].mean() if present.any() else 0)
-        heard = present & (power > DYNAMIC_RANGE * level)
-        frames = sounding_frames(heard, presence > CERTAIN, threshold > level, pause / step)
+    for *rows, mean in zip(*hearing, usual, strict=True):
+        frames = _sounding(Hearing(*rows), mean, pause / step)
         spans = ((frames - 0.5) * step).clip(0, recording.duration)  # frame 0 is centred on 0 s
         intervals.append(spans[spans[:, 1] > spans[:, 0]])
     return intervals
+
+
+def _sounding(hearing: Hearing, usual: float, pause: float) -> np.ndarray:
+    """One source's runs of frames, given its mean power by the search, and `pause` in frames."""
+    presence, power, threshold, total = hearing
+    present = presence > 1
+    level = max(usual, power[present].mean() if present.any() else 0)
+    heard, masked = present & (power > DYNAMIC_RANGE * level), threshold > level
+
+    # Where a source is silent for long, its class strays to others' echoes, but never leads.
+    nearby = maximum_filter1d(presence, round(pause * speech.TURN / speech.SHORTEST_PAUSE))
+    certain = (presence > CERTAIN) & (nearby >= min(LEADING, presence.max() / 2))
+
+    # A steady source is part of the floor: it is heard even there, or nowhere apart from it.
+    floor = np.quantile(total, speech.PAUSE_SHARE / 2)
+    is_missed = presence.max() < LEADING and np.mean(power * certain) < usual / 2
+    if heard[total <= floor].mean() > STEADY or (is_missed and floor > usual / 2):
+        masked |= total > floor / 2
+    return sounding_frames(heard, certain, masked, pause)
 
 
 @own_threads()
@@ -115,8 +137,7 @@ def _by_mixture(
 ) -> tuple[Listener, np.ndarray]:
     """A source is present where it dominates enough of the bins in which it is known to sound."""
     model, mics = classes.spatial_classes(sound, frequencies), len(sound.mics)
-    shares = classes.power_shares(sound, frequencies)
-    weights = (shares + shares.mean(axis=0)).astype(np.float32)
+    weights = classes.prominence(sound, frequencies).astype(np.float32)
     least = max(CHANCE_SHARE / mics, LEAST_SHARE)
 
     def listen(spectra: np.ndarray) -> Hearing:
@@ -125,7 +146,8 @@ def _by_mixture(
         won = np.einsum("fkt,fk,ft->kt", posterior, weights, loudness)
         share = uniform_filter1d(won / (weights.T @ loudness + TINY), 3)
         own = np.einsum("fkt,fk,ft->kt", posterior, weights, power)
-        return Hearing(share / least, own, weights.T @ power / MASKING)
+        total = weights.T @ power
+        return Hearing(share / least, own, total / MASKING, total)
 
     received = scale * sound.interpolated(sound.received_power(), frequencies)
     return listen, np.sum(weights * received, axis=0)
@@ -147,19 +169,18 @@ def _by_beams(
     white = sound.interpolated(sound.ambient.noise.clip(0), frequencies)
     noise = np.einsum("fkm,fm->k", np.abs(filters) ** 2, white)
     if sound.ambient.diffuse.any():
-        diffuse = sound.interpolated(sound.ambient.diffuse, frequencies)
         field = filters * sound.gains
-        noise += (
-            diffuse @ np.vecdot(field, field @ sound.steering.diffuse_coherence(frequencies)).real
-        )
+        passed = np.vecdot(field, field @ sound.steering.diffuse_coherence(frequencies)).real
+        noise += sound.interpolated(sound.ambient.diffuse, frequencies) @ passed
     single = filters.astype(np.complex64)
 
     def listen(spectra: np.ndarray) -> Hearing:
         outputs = np.abs(single @ spectra) ** 2
         others = np.tensordot(crosstalk, outputs, ([0, 2], [0, 1]))
         background = others + scale * noise[:, None] + TINY
-        power = (outputs.sum(axis=0) - background).clip(0)
-        return Hearing(power / background, power, CERTAIN * background)
+        total = outputs.sum(axis=0)
+        power = (total - background).clip(0)
+        return Hearing(power / background, power, CERTAIN * background, total)
 
     spectra = scale * sound.interpolated(sound.spectra, frequencies)
     return listen, np.sum(own * sizes**2 * spectra, axis=0)

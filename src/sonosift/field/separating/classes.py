@@ -15,7 +15,9 @@ MOST_MICS = 8  # a shape has their square of unknowns, and a talker's turns do n
 LOUD_OUTSIDER = 0.25  # of the faintest source: in a room, a fainter one is likely an echo
 FEWEST_FRAMES = 8  # lengths of the recording: with fewer, what is learned fits chance
 BLOCK_POINTS = 2**20  # bins times frames that are learned together, which bounds the memory
-PROMINENT = 2.0  # times its mean share, which a voice reaches in some bins by chance
+# A source is prominent in a bin from so many times its mean share, which a voice's spectrum does
+# not reach by chance. A faint source's mean counts as at least the second, for its share is noisy.
+PROMINENT, LEAST_MEAN_SHARE = 5.0, 0.05
 
 
 def needs_learning(sound: SoundField) -> bool:
@@ -31,7 +33,7 @@ def needs_learning(sound: SoundField) -> bool:
 
 
 def on_spread_mics(sound: SoundField, count: int, first: int = 0) -> SoundField:
-    """As heard by at most `count` microphones: row `first`, then each farthest from those before."""
+    """As heard by at most `count` microphones: row `first`, then always the farthest one."""
     rows = [first]
     while len(rows) < min(count, len(sound.mics)):
         gaps = distances(sound.mics, sound.mics[rows]).min(axis=1)
@@ -62,10 +64,8 @@ def half_overlapping(sound: SoundField, seconds: float) -> tuple[int, int]:
 
 def block_frames(stft: Stft, rate: float, bins: int) -> int:
     """The most frames that are learned together."""
-    return max(
-        min(round(speech.ROUND * speech.time_scale(rate) * rate / stft.hop), BLOCK_POINTS // bins),
-        FEWEST_FRAMES,
-    )
+    wanted = round(speech.ROUND * speech.time_scale(rate) * rate / stft.hop)
+    return max(min(wanted, BLOCK_POINTS // bins), FEWEST_FRAMES)
 
 
 def power_shares(sound: SoundField, frequencies: np.ndarray) -> np.ndarray:
@@ -76,12 +76,15 @@ def power_shares(sound: SoundField, frequencies: np.ndarray) -> np.ndarray:
     return sound.interpolated(shares, frequencies) + 1e-9  # no source is without any bin
 
 
+def prominence(sound: SoundField, frequencies: np.ndarray) -> np.ndarray:
+    """`(bins, sources)`: 1, but rising steeply in the few bins that a tone has to itself."""
+    shares = power_shares(sound, frequencies)
+    return np.maximum(shares / (PROMINENT * shares.mean(axis=0).clip(LEAST_MEAN_SHARE)), 1) ** 3
+
+
 def spatial_classes(sound: SoundField, frequencies: np.ndarray) -> SpatialClasses:
     """The classes of the sources of `sound`, before anything is learned."""
     vectors = sound.transfer(frequencies) * sound.gains[:, None]
-    gains = np.outer(sound.gains, sound.gains.conj())
-    shares = power_shares(sound, frequencies)
-    prominence = np.maximum(shares / (PROMINENT * shares.mean(axis=0)), 1)
-    return SpatialClasses(
-        vectors, sound.steering.diffuse_coherence(frequencies) * gains, prominence
-    )
+    coherence = sound.steering.diffuse_coherence(frequencies)
+    coherence = coherence * np.outer(sound.gains, sound.gains.conj())
+    return SpatialClasses(vectors, coherence, prominence(sound, frequencies))

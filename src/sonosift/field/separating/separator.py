@@ -95,7 +95,7 @@ def separated_blocks(
 
 
 def _for_masks(sound: SoundField) -> SoundField | None:
-    """All the sources that masks must keep apart, with their activity; `None` if masks do not serve."""
+    """All that masks must keep apart, with its activity; `None` where masks do not serve."""
     if not needs_learning(sound):
         return None
     if any(source.activity is None for source in sound.with_outside(LOUD_OUTSIDER).sources):
