@@ -93,7 +93,8 @@ def test_another_rate_and_scale_and_a_mute(meeting):
     samples -= samples.mean(axis=1, keepdims=True)
     samples[:, round(11.5 * 44100) : 12 * 44100] = 0
     louder = tuple(replace(source, spectrum=1e8 * source.spectrum) for source in scene.sources)
-    scene = heard_as(replace(scene, sources=louder), samples, 44100)
+    ambient = replace(scene.ambient, diffuse=1e8 * scene.ambient.diffuse)
+    scene = heard_as(replace(scene, sources=louder, ambient=ambient), samples, 44100)
     assert sum(map(wrong_seconds, scene.sources, TURNS)) < 0.5
     signals = soxr.resample(scene.signals().T, 44100, RATE).T
     assert gain(signals, images[:, 0], images[:, 0].sum(axis=0)) > 17
