@@ -124,7 +124,7 @@ def test_a_faint_source_stops_and_starts_beside_a_loud_one():
 
 
 def test_every_output_tells_the_same_times(meeting, tmp_path):
-    scene, extras = meeting[0], Extras(audio=False)
+    scene, extras = meeting[0], Extras(no_audio=True)
     write_scene(scene, claim_scene_folder(tmp_path, extras), extras, "my take.wav")
     listed = json.loads((tmp_path / "sources.json").read_text())["sources"]
     rows = [line.split() for line in (tmp_path / "activity.rttm").read_text().splitlines()]
