@@ -82,6 +82,14 @@ def test_the_low_rank_algebra_equals_dense_inverses(diffuse):
         cost(dense(fit), csm), abs=1e-4
     )
     np.testing.assert_allclose(fit.residual.excess, excess, atol=1e-3)
+    misfit = precision @ csm - np.eye(len(MICS))
+    spread = np.sqrt(np.trace(misfit @ misfit, axis1=1, axis2=2).real) / len(MICS)
+    np.testing.assert_allclose(fit.residual.spread, spread, rtol=1e-4)
+    scaled = precision * fit.ambient.noise[:, None]
+    information = np.trace(scaled @ scaled, axis1=1, axis2=2)
+    expected = np.einsum("fii->fi", precision), np.einsum("fii->fi", excess), information
+    for found, plain in zip(fit.residual.on_noise(), expected, strict=True):
+        np.testing.assert_allclose(found, plain.real, atol=1e-3)
     filters = fit.gamma[..., None] * (vectors @ precision.swapaxes(1, 2))
     np.testing.assert_allclose(fit.filters, filters, atol=1e-5)
     outputs = filters.conj() @ csm @ filters.swapaxes(1, 2)

@@ -65,7 +65,7 @@ class AmbientModel:
     @cached_property
     def typical_power(self) -> float:
         """Its share of a bin's power, in the median over bins."""
-        return float(np.median(self.noise[:, 0] + self.diffuse))
+        return float(np.sort(self.noise[:, 0] + self.diffuse)[len(self.diffuse) // 2])
 
     def whiten(self, rows: np.ndarray) -> np.ndarray:
         """The rows `N⁻¹ v` for rows `v` `(bins, n, mics)`."""
@@ -75,8 +75,6 @@ class AmbientModel:
 
     def add_inverse(self, matrices: np.ndarray) -> np.ndarray:
         """Add `N⁻¹` to `matrices` `(bins, mics, mics)`, in place."""
-        if not self.has_diffuse:
-            return add_to_diagonal(matrices, 1 / self.noise)
         matrices += self._inverse
         return matrices
 
@@ -97,14 +95,12 @@ class AmbientModel:
 
         Without `try_diffuse`, a model that has no diffuse field gets none.
         """
-        scaled = residual.precision * self.noise.astype(np.float32)[:, None]
-        information = trace_of_product(scaled, scaled)
-        excess, level = diagonal(residual.excess), self.noise.mean(axis=1)
+        (precision, excess, information), level = residual.on_noise(), self.noise.mean(axis=1)
         growth, diffuse = 1 + np.vecdot(self.noise, excess) / information, self.diffuse
         least = np.maximum(LOADING / level, LARGEST_FALL)
         if try_diffuse or self.has_diffuse:
             growth, diffuse = self._joint_step(residual, information, growth, least, tests.diffuse)
-        profile = self._profile(1 + excess / diagonal(residual.precision), residual.spread, tests)
+        profile = self._profile(1 + excess / precision, residual.spread, tests)
         noise = (level * np.maximum(growth, least))[:, None] * profile
         return type(self)(self.bins, noise.clip(LOADING, None), diffuse)
 

@@ -126,9 +126,13 @@ class Fit:
         return self._filters[:, : len(self)]
 
     @cached_property
+    def _filtered_csm(self) -> np.ndarray:
+        return self._posterior @ self._correlated
+
+    @property
     def filtered_csm(self) -> np.ndarray:
         """The rows `R w`."""
-        return self._posterior[:, : len(self)] @ self._correlated
+        return self._filtered_csm[:, : len(self)]
 
     @cached_property
     def outputs(self) -> np.ndarray:
@@ -150,9 +154,11 @@ class Fit:
 
     @cached_property
     def residual(self) -> Residual:
-        filters, whitened = (a.astype(np.complex64) for a in (self._filters, self._whitened))
-        precision = self.ambient.add_inverse(-filters.swapaxes(1, 2) @ whitened.conj())
-        return Residual.of(precision, self.bins.single_csm)
+        ambient, add_inverse = self.ambient, self.ambient.add_inverse
+        columns = self._filters, self._whitened, self._filtered_csm, self._correlated
+        return Residual(
+            self.bins, ambient.noise, add_inverse if ambient.has_diffuse else None, columns
+        )
 
     def cost(self) -> np.ndarray:
         """`log|Σ| + tr(Q R)` `(bins,)`, in the measurement's own units."""
