@@ -29,6 +29,7 @@ REVERBERATION = 0.512  # s, within which an ordinary room's response has died aw
 SHORTEST_EXCERPT = 1.0  # s of speech from which a room's filters can be learned
 STRONGEST_BAND = (500.0, 3000.0)  # Hz, where voices are loud and beams already narrow
 REVERBERANT_UP_TO = 2000.0  # Hz: above it, beams alone keep talkers in a room apart
+TALKING_DISTANCE = 0.0044  # s that sound takes from a talker to the array, as a rule: 1.5 m
 
 TRACKING_WINDOW = 0.3  # s: a walker moves by less than a head's width
 WALKING_PACE = 0.6  # radians a second, as seen from the array: 1.2 m/s at 2 m

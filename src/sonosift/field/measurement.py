@@ -20,6 +20,7 @@ SHORTEST_FRAME = 32  # samples: a shorter one has too few bins to tell aliases a
 MAX_CSM_BYTES = 2**28
 FIRST_BIN = 2  # a constant offset leaks into bins 0 and 1
 FEWEST_BINS = 8  # in a band that the user chose, so that its edges are sharp
+LOWEST_AUDIBLE_TOP = 100.0  # Hz: cross-spectra that end lower are of infrasound
 UNKNOWN_SNAPSHOTS = 100.0  # assumed of cross-spectra that do not say; the misfit then sets the bar
 # Fewer evenly spaced bins than this are picked frequencies, such as 1, 2 and 3 kHz, not an FFT's.
 FEWEST_CONTIGUOUS_BINS = 16
@@ -75,6 +76,11 @@ class Measurement:
         return 1 / self.bin_width if self.bin_width else None
 
     @property
+    def time_scale(self) -> float:
+        """See `speech.time_scale`."""
+        return time_scale_of(self.recording, self.frequencies[-1])
+
+    @property
     def bin_width(self) -> float:
         """Hertz that one bin covers; 0 for cross-spectra at separate frequencies."""
         if self.recording and self.frame:
@@ -96,6 +102,14 @@ class Measurement:
             return self
         length = max(round(seconds * self.recording.rate), AMPLE_FRAMES * self.frame)
         return self if length >= self.recording.length else self.of(self.recording.crop(0, length))
+
+
+def time_scale_of(recording: Recording | None, top_frequency: float) -> float:
+    """See `speech.time_scale`. Cross-spectra have no rate, and may hold a single low bin."""
+    if recording:
+        return speech.time_scale(recording.rate)
+    is_audible = LOWEST_AUDIBLE_TOP <= top_frequency <= speech.AUDIO_RATES[0]
+    return 1.0 if is_audible else speech.time_scale(2 * top_frequency)
 
 
 def choose_frame(recording: Recording, delay_spread: float, band: Band | None = None) -> int:

@@ -24,7 +24,7 @@ from sonosift.errors import InputError, Limitation
 from sonosift.field import regions
 from sonosift.field.checks import check_units
 from sonosift.field.grid_solver import GridSolver
-from sonosift.field.measurement import Band, Measurement, choose_frame
+from sonosift.field.measurement import Band, Measurement, choose_frame, time_scale_of
 from sonosift.field.model import Ambient, SoundField, Source
 from sonosift.field.options import OPTIONS, Options
 from sonosift.limits import MAX_SOURCES
@@ -33,7 +33,6 @@ Data = Recording | CrossSpectra
 SomeData = TypeVar("SomeData", bound=Data)
 
 SPEEDS = (1.0, 100_000.0)  # m/s: beyond lies a speed in km/s or mm/s
-LOWEST_AUDIBLE_TOP = 100.0  # Hz: cross-spectra that end lower are of infrasound
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,16 +105,17 @@ def pose(data: Data, options: Options) -> Problem:
     if len(channels) < data.channels:
         data, steering = data.select(channels), steering.select(microphones.searchsorted(channels))
     _check_distinct(steering.mics, channels)
+    top = _top_frequency(data, options.band)
+    time_scale = time_scale_of(data if isinstance(data, Recording) else None, top)
     any_size = options.any_size or has_stated_units(given)
     if not (any_size or isinstance(given, Steering | Board | str)):
-        check_units(steering.mics, stretch=_stretch(data, steering.speed_of_sound))
+        check_units(steering.mics, stretch=_stretch(time_scale, steering.speed_of_sound))
 
     jet = data.metadata.jet_mach if options.mach is None else None
     settings = _settings(replace(options, mics=given, any_size=any_size), steering.propagation, jet)
     if options.solver == "paper" and options.region is None:
         options = replace(options, region=PAPER_REGION)
-    top = _top_frequency(data, options.band)
-    region, near_region = _region(steering, options, top, _time_scale(data))
+    region, near_region = _region(steering, options, top, time_scale)
     steering = _facing(steering, region)
     _check_steering(steering, options, region)
     return Problem(
@@ -259,18 +259,9 @@ def _top_frequency(data: Data, band: Band | None) -> float:
     return min(band[1] if band else np.inf, data.rate / 2)
 
 
-def _time_scale(data: Data) -> float:
-    """See `speech.time_scale`. Cross-spectra have no rate, and may hold a single low bin."""
-    if isinstance(data, Recording):
-        return speech.time_scale(data.rate)
-    top = data.frequencies[-1]
-    is_audible = LOWEST_AUDIBLE_TOP <= top <= speech.AUDIO_RATES[0]
-    return 1.0 if is_audible or not top else speech.time_scale(2 * top)
-
-
-def _stretch(data: Data, speed_of_sound: float) -> float:
+def _stretch(time_scale: float, speed_of_sound: float) -> float:
     """How many times longer the wavelengths are than those of audio in air."""
-    return max(_time_scale(data) * speed_of_sound / Propagation().speed_of_sound, 1.0)
+    return max(time_scale * speed_of_sound / Propagation().speed_of_sound, 1.0)
 
 
 def _region(

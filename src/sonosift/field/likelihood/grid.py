@@ -10,6 +10,7 @@ from sonosift.acoustics.region import Directions, Region
 from sonosift.acoustics.steering import Steering
 
 BLOCKS = 256  # parts of the region that each get their own spacing
+PROBE_MICS = 12  # enough to tell how fast the phases change
 MIDWAY = 0.4  # of the spacing: the delays' rms error between points
 
 
@@ -36,6 +37,8 @@ class Grid:
     ) -> Self:
         """About `phase_step` radians apart at `frequency`, or as close as `most` points allow."""
         steering = steering.direct()
+        mics = len(steering.mics)
+        probe = steering.select(np.linspace(0, mics - 1, min(PROBE_MICS, mics)).astype(int))
         shape = np.where(box.free, round(BLOCKS ** (1 / max(box.free.sum(), 2))), 1)
         size = (box.high - box.low) / shape
         corners = box.low + np.indices(shape.tolist()).reshape(len(shape), -1).T * size
@@ -43,7 +46,7 @@ class Grid:
         for axis in np.flatnonzero(box.free):
             half = size * np.eye(len(size))[axis] / 2
             ends = box.positions(centres - half), box.positions(centres + half)
-            phases[:, axis] = steering.phase_gaps(*ends, frequency)
+            phases[:, axis] = probe.phase_gaps(*ends, frequency)
 
         def counts(step: float) -> np.ndarray:
             return np.ceil(phases / step + 1e-9)

@@ -6,7 +6,7 @@ from sonosift.field.likelihood.fit import Fit
 from sonosift.field.search.acceptance import pruned, settled
 from sonosift.field.search.settings import Settings
 
-SIGHT_WIDTH = 1 / 8  # of the stretch tried: an emitter further aside is another source
+SIGHT_WIDTH = 1 / 3  # of the stretch tried: an emitter further aside is another source
 
 
 def at_likeliest_ranges(fit: Fit, settings: Settings) -> Fit:
@@ -20,7 +20,7 @@ def at_likeliest_ranges(fit: Fit, settings: Settings) -> Fit:
 
 def _at_likeliest_range(fit: Fit, emitter: int, settings: Settings) -> Fit:
     steering, limits = fit.space.steering, settings.reflections
-    frequency = np.average(fit.bins.frequencies, weights=fit.gamma[:, emitter] + 1e-30)
+    frequency = np.average(fit.bins.frequencies, weights=fit.gamma.sum(axis=1) + 1e-30)
     reach = limits.ambiguous_range * steering.speed_of_sound / frequency
     position = fit.positions[emitter]
     sight = (position - steering.layout.centre) * fit.free[emitter, :3]

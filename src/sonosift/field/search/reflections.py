@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from sonosift.acoustics.geometry import distances
+from sonosift.dsp import speech
 from sonosift.field.likelihood.fit import Fit
 from sonosift.field.likelihood.statistics import (
     beam_overlaps,
@@ -18,6 +19,7 @@ from sonosift.field.likelihood.statistics import (
 )
 from sonosift.field.search.settings import Settings
 
+NEAREST_SOURCE = 4.0  # times under the usual range: a still nearer source must be a small one
 NO_PARENT = -1  # a copy whose original is not among the emitters
 
 
@@ -61,8 +63,15 @@ def assign_reflections(fit: Fit, settings: Settings) -> Assignment:
 
 
 def relative_distances(fit: Fit, positions: np.ndarray) -> np.ndarray:
-    """The distances `(n, n)` between `positions`, over the range of the nearer."""
-    ranges = fit.space.steering.ranges(positions)
+    """The distances `(n, n)` between `positions`, over the range of the nearer.
+
+    A real source is no smaller for being near, so a short range counts as a usual one.
+    """
+    steering = fit.space.steering
+    ranges = steering.ranges(positions)
+    if not steering.far_field:
+        usual = speech.TALKING_DISTANCE * fit.bins.measurement.time_scale * steering.speed_of_sound
+        ranges = np.clip(usual, ranges, NEAREST_SOURCE * ranges)
     return distances(positions, positions) / np.minimum.outer(ranges, ranges)
 
 

@@ -18,8 +18,8 @@ from sonosift.limits import MAX_TRACKS
 LOOK_AHEAD = 4  # windows that confirm a new track, and smooth a path, before it is given out
 HITS, HITS_IN_ROOMS = 3, 4  # of those and the first: ghosts and echoes come and go
 MEMORY = 3 * LOOK_AHEAD  # detections from which a track's course is taken
-GATE, WIDEST_GATE = 0.125, 0.75  # a detection further from a track's course is another source's
-DOUBTFUL_GATE = 0.075  # for one that may be a blur, which would pull the track off
+GATE, WIDEST_GATE = 0.14, 0.8  # a detection further from a track's course is another source's
+DOUBTFUL_GATE = 0.08  # for one that may be a blur, which would pull the track off
 SMOOTHING, FORECAST = 1.3, 3.0  # windows: the deviation of the weights of a path's local line
 LEAST_PACE = 1 / 60  # of a walker's: even a seated talker shifts
 
