@@ -38,12 +38,11 @@ def error_db(estimate, truth, low=0, high=RATE / 2):
 
 
 class Cardioids(ss.Steering):
-    """An array that is no sum of delays: capsules that face outwards, and dull to the rear."""
+    """An array that is no sum of delays: capsules that face away from the origin."""
 
     def vectors(self, positions, frequencies, dtype=complex):
-        facing = self.mics - self.mics.mean(axis=0)
         rays = positions[None] - (0 if self.far_field else self.mics[:, None])
-        cosines = np.vecdot(unit(facing)[:, None], unit(rays))
+        cosines = np.vecdot(unit(self.mics)[:, None], unit(rays))
         pattern = 1 - (1 - cosines) * 0.45 * (1 - 1 / (1 + 1j * frequencies / 500))[:, None, None]
         return (pattern * self.at(self.mics, positions, frequencies)).astype(dtype)
 

@@ -42,3 +42,23 @@ def test_a_notebook_shows_the_table_and_the_map(paper_scene):
     html = paper_scene._repr_html_()
     assert "<td>1.020</td>" in html and "data:image/png" in html
     assert paper_scene.rtf(0)._repr_png_().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("solver", [None, "g-sbl"])
+def test_the_map_holds_each_source_at_its_level(solver):
+    edge = np.linspace([0.3, -0.3, 1], [0.3, 0.3, 1], 30)
+    signals = noise(31) * np.r_[1, np.full(30, 0.15)][:, None]
+    recording = ss.simulate.free_field(signals, [[-0.3, 0, 1], *edge], SPIRAL, RATE, 30)
+    region = "x=-0.5:0.5:0.05,y=-0.4:0.4:0.05,z=1"
+    scene = ss.decompose(recording, SPIRAL, region, band=(1500, 4000), solver=solver)
+    around = scene.map().sector(ss.Region(x=(-0.4, -0.2), y=(-0.1, 0.1)))
+    assert around.total_db == pytest.approx(scene.sources[0].level_db, abs=0.05)
+    if solver is None:
+        own = scene.map().levels.spectra[: len(scene.sources)]
+        np.testing.assert_array_equal(own, scene.levels().spectra)
+
+
+def test_a_scene_s_repr_fits_a_screen():
+    scene = planted_scene([((x, 0, 1), 1e-4) for x in np.linspace(-0.5, 0.5, 30)])
+    lines = repr(scene).splitlines()
+    assert len(lines) < 20 and max(map(len, lines)) <= 100 and "x=-0.5, y=0, z=1 m" in lines[1]

@@ -277,6 +277,8 @@ def _region(
     layout, shortest = steering.layout, steering.speed_of_sound / top
     usual = steering.speed_of_sound / min(top, speech.HIGHEST_FREQUENCY / time_scale)
     tells_range, room = regions.can_tell_range(layout, usual), steering.propagation.room
+    if time_scale != 1:  # and beyond audio rates that says nothing of how far off they are
+        usual = shortest
     if room or (options.multipoles and not tells_range):  # echoes and directivity need positions
         return regions.box_around(layout, usual, room), None
     box = regions.box_before(layout, usual)
