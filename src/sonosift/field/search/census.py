@@ -22,7 +22,7 @@ from sonosift.field.problem import Problem
 from sonosift.field.search.election import Cluster, clusters
 from sonosift.field.search.listing import heard_axes, reported_coordinates
 from sonosift.field.search.locator import Findings, Locator, parameter_space
-from sonosift.field.search.placing import placed
+from sonosift.field.search.placing import placed, scatter_between_bands
 from sonosift.field.search.reflections import Assignment
 from sonosift.field.search.settings import Settings
 from sonosift.field.search.spectra import measure_spectra
@@ -120,16 +120,22 @@ def _places(
     problem: Problem, voter: Voter, found: list[Cluster], onsets: list[Points], settings: Settings
 ) -> tuple[Problem, np.ndarray, np.ndarray]:
     """The clusters' coordinates and errors. A guessed box gives way if a range is not known."""
-    space, limits = parameter_space(problem), settings.intermittence
-    reach = settings.election.reach
+    space, free, reach = parameter_space(problem), heard_axes(problem), settings.election.reach
+    limits, model = settings.intermittence, voter.model
+    sharpness = Bearings(problem.steering).phase_rate(model.frequencies[-1]) * limits.echo_offset
+    least = limits.mic_error / np.sqrt(len(problem.channels))
     coordinates, errors = np.zeros((2, len(found), space.axes))
     for n, (cluster, points) in enumerate(zip(found, onsets, strict=True)):
         direction = voter.direction(cluster.bearing)
-        best = placed(space, voter.model, points, direction, reach, problem.region_given)
-        coordinates[n] = reported_coordinates(problem, space, best[None])[0]
-        # The echoes that scatter single votes are the same all the time, and do not average out.
-        error = max(limits.error_over_scatter * cluster.scatter, limits.least_error)
-        errors[n] = coordinate_errors(space, coordinates[n], heard_axes(problem), error)
+        best = placed(space, model, points, direction, reach, problem.region_given)
+        coordinates[n] = best = reported_coordinates(problem, space, best[None])[0]
+        # Echoes within the beam shift all votes and bands alike, by about what they scatter them.
+        shift = max(cluster.scatter / (1 + sharpness**2), least)
+        by_chance = np.minimum(
+            scatter_between_bands(space, model, points, best, free),
+            coordinate_errors(space, best, free, cluster.scatter),
+        )
+        errors[n] = np.hypot(by_chance, coordinate_errors(space, best, free, shift))
     if has_known_ranges(problem, coordinates, errors, settings):
         return problem, coordinates, errors
     return _places(problem.over(Directions()), voter, found, onsets, settings)

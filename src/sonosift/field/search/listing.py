@@ -33,10 +33,14 @@ def list_emitters(
     is_inside = _is_inside(fit, coordinates, settings)
     if not problem.region_given:
         # A guessed region does not bind, but in a room what seems far off is reverberation.
-        reach = np.linalg.norm(problem.region.high - problem.region.low)
-        is_near = np.linalg.norm(positions - problem.steering.layout.centre, axis=1) < reach
-        is_inside |= is_near | (not fit.ambient.is_reverberant)
+        is_inside |= is_near(problem, positions) | (not fit.ambient.is_reverberant)
     return Emitters(coordinates, positions, is_inside & assignment.is_original)
+
+
+def is_near(problem: Problem, positions: np.ndarray) -> np.ndarray:
+    """Whether `positions` `(n, 3)` are within the region's own size of the array."""
+    reach = np.linalg.norm(problem.region.high - problem.region.low)
+    return np.linalg.norm(positions - problem.steering.layout.centre, axis=1) < reach
 
 
 def heard_axes(problem: Problem) -> np.ndarray:

@@ -11,6 +11,8 @@ from sonosift.field.likelihood.space import ParameterSpace
 
 STARTS = 2000  # points of the region, of which the one nearest in bearing is refined
 NUDGE = 1e-2  # of the first step, for central differences
+CURVATURE_NUDGE = 3e-3  # of a coordinate's natural unit, for second differences
+SUB_BANDS = 8
 STEPS, TOLERANCE = 40, 1e-6
 
 
@@ -57,3 +59,24 @@ def placed(
         options={"maxiter": STEPS, "ftol": TOLERANCE},
     )
     return region.coordinates(region.positions(start + best.x @ axes))
+
+
+def scatter_between_bands(
+    space: ParameterSpace, model: PointModel, onsets: Points, best: np.ndarray, free: np.ndarray
+) -> np.ndarray:
+    """The standard errors `(axes,)` of the `free` among the `best` coordinates, from sub-bands."""
+    model, errors = replace(model, steering=space.steering), np.zeros(space.axes)
+    step = CURVATURE_NUDGE * space.scales(best[None])[0, 0]
+    nudges = step * np.eye(space.axes)[free]
+    signed = np.vstack([nudges, -nudges])
+    trials = best + (signed[:, None] + signed).reshape(-1, space.axes)
+    if not len(trials):
+        return errors
+    ratios = model.ratios(onsets, space.positions(trials))[np.argsort(onsets.bins)]
+    bands = np.array([part.sum(axis=0) for part in np.array_split(ratios, SUB_BANDS)])
+    bands = bands.reshape(SUB_BANDS, 2, len(nudges), 2, len(nudges))
+    slopes = np.einsum("bii->bi", bands[:, 0, :, 0] - bands[:, 1, :, 1]) / (4 * step)
+    curvature = np.einsum("bsitj,s,t->ij", bands, [1, -1], [1, -1]) / (2 * step) ** 2
+    shifts = slopes @ np.linalg.pinv(curvature)
+    errors[free] = np.sqrt(SUB_BANDS * shifts.var(axis=0, ddof=1))
+    return errors

@@ -168,9 +168,9 @@ class Election:
 class Intermittence:
     """How elected sources are placed and measured, and which steady ones join them."""
 
-    placing_votes: int = 100  # the clearest; more add time, and more of the echoes
-    error_over_scatter: float = 0.6  # echoes shift a source by about so much of its votes' scatter
-    least_error: float = 0.005  # between bearings: what the grid's own scatter amounts to
+    placing_votes: int = 40  # the clearest; more add time, and more of the echoes
+    echo_offset: float = 0.2  # between the bearings of a source and its nearest echoes
+    mic_error: float = 0.025  # of the array's size: a real microphone's place and phase err so much
     ambient_rounds: int = 3  # from white noise to a room's diffuse field
     pause_shares: tuple[float, float] = (0.08, 0.25)  # of the time: the deepest pauses, and all
     steadiness: float = 0.6  # of its power, left in the deepest pauses; reverberation keeps less
@@ -198,7 +198,7 @@ class Listing:
     strong_outside: float = 0.1
     strong_outside_in_rooms: float = 1.0
     vague_range: float = 0.1  # a larger standard error leaves the range open
-    known_range: float = 0.25  # with a larger one, a position is worse than a direction
+    known_range: float = 0.33  # with a larger one, a position is worse than a direction
     # Echoes shift a small array's averaged phases by so many radians in a wholly diffuse field,
     # and its bearings by so much at most.
     echo_phase: float = 0.3

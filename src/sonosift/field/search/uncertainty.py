@@ -8,7 +8,7 @@ from sonosift.field.likelihood.bearings import Bearings, coordinate_errors
 from sonosift.field.likelihood.fit import Fit
 from sonosift.field.likelihood.scoring import standard_errors
 from sonosift.field.problem import Problem
-from sonosift.field.search.listing import heard_axes, reported_coordinates
+from sonosift.field.search.listing import heard_axes, is_near, reported_coordinates
 from sonosift.field.search.locator import Findings
 from sonosift.field.search.settings import Settings
 from sonosift.field.search.voting import is_small
@@ -41,7 +41,8 @@ def has_known_ranges(
     if problem.region_given or problem.steering.far_field:
         return True
     largest = settings.listing.known_range * problem.steering.ranges(coordinates)
-    return bool(np.all(np.linalg.norm(errors, axis=1) < largest))
+    is_known = np.linalg.norm(errors, axis=1) < largest
+    return bool(np.all(is_known & is_near(problem, coordinates)))
 
 
 def _with_one_angle(problem: Problem, findings: Findings) -> Findings:
