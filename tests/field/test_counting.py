@@ -202,8 +202,21 @@ def test_votes_elsewhere_are_a_source_only_if_they_come_together(is_a_run, sourc
     bearings = np.tile([1.0, 0, 0], (1000, 1))
     bearings[np.arange(20) * (1 if is_a_run else 50)] = 0, 1, 0
     votes = Votes(0.1 * np.arange(1000), bearings, np.ones(1000), np.ones(1000))
-    found = clusters(votes, 0.05, DEFAULT.election)
+    found = clusters(votes, 1, DEFAULT.election)
     assert sum(cluster.statistic > DEFAULT.election.threshold for cluster in found) == sources
+
+
+def test_a_guest_stands_out_of_an_hour_of_strays():
+    rng, count = np.random.default_rng(0), 50_000
+    bearings = [1, 0, 0] + 0.04 * rng.standard_normal((count, 3))
+    echoes = unit_vectors(np.arange(60, 300, 20), np.zeros(12))
+    is_stray = rng.uniform(size=count) < 0.1
+    bearings[is_stray] = rng.choice(echoes, is_stray.sum())
+    bearings[30_000:30_020] = guest = 0, 0, 1
+    votes = Votes(0.07 * np.arange(count), bearings, np.ones(count), np.ones(count))
+    found = clusters(votes, 1, DEFAULT.election)
+    sources = [c.bearing for c in found if c.statistic > DEFAULT.election.threshold]
+    np.testing.assert_allclose(sources, [(1, 0, 0), guest], atol=0.01)
 
 
 def test_scan_statistic_is_the_best_runs_poisson_ratio():

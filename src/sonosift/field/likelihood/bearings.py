@@ -56,6 +56,11 @@ class Bearings:
         return mean, axes[:3].T * np.sqrt(PROBES / 3) / widths[0]
 
 
+def cell_numbers(bearings: np.ndarray, size: float) -> np.ndarray:
+    """A number `(n,)` for each cube of this `size`, centred on its multiples, that holds bearings."""
+    return np.rint(bearings / size).astype(np.int64) @ [1, 2**16, 2**32]
+
+
 def coordinate_errors(
     space: ParameterSpace, coordinates: np.ndarray, free: np.ndarray, error: float
 ) -> np.ndarray:

@@ -57,7 +57,7 @@ def take_census(problem: Problem, settings: Settings) -> Census | None:
     if is_brief or len(voter.bins) < settings.acceptance.narrow_band:
         return None
     votes, levels = _poll(voter, recording)
-    found = clusters(votes, voter.seconds(speech.PRECEDENCE), settings.election)
+    found = clusters(votes, speech.time_scale(recording.rate), settings.election)
     elected = sum(cluster.statistic > settings.election.threshold for cluster in found)
     if not elected:
         return None

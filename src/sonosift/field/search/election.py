@@ -13,11 +13,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sonosift.dsp import speech
+from sonosift.field.likelihood.bearings import cell_numbers
 from sonosift.field.search.settings import Election
 from sonosift.field.search.voting import Votes
 from sonosift.limits import MAX_SOURCES
 
 SHIFTS = 10  # of a cluster's centre to the mean of the votes around it
+NEGLIGIBLE = 1e-3  # of a vote
 RUN_GROWTH = 1.5  # from one length of run to the next
 
 
@@ -36,34 +39,38 @@ class Cluster:
     scatter: float
 
 
-def clusters(votes: Votes, precedence: float, limits: Election) -> list[Cluster]:
+def clusters(votes: Votes, time_scale: float, limits: Election) -> list[Cluster]:
     """The clusters of `votes`, the clearest first. Those that pass `limits.threshold` are sources.
 
-    A vote within `precedence` seconds after one from elsewhere may be its echo, and is discounted.
+    See `speech.time_scale` for `time_scale`.
     """
-    weights = votes.weights * (1 - _shadows(votes, precedence, limits.reach))
-    left = weights
-    found: list[Cluster] = []
+    weights = votes.weights * (1 - _shadows(votes, speech.PRECEDENCE * time_scale, limits.reach))
+    phrase = speech.PHRASE * time_scale
     sources: list[Cluster] = []
-    while len(sources) < MAX_SOURCES and len(found) < len(sources) + limits.most_failures:
-        if left.sum() < 1:
-            break
-        centre = _mode(votes.bearings, left, limits.width)
-        offsets = votes.bearings - centre
-        own = left * np.exp(-((np.linalg.norm(offsets, axis=1) / limits.reach) ** 4))
-        left = left - own
-        strays = limits.stray_share * weights
-        for source in sources:
-            gap = np.linalg.norm(centre - source.bearing) / limits.halo_width
-            strays[source.members] += limits.halo_share * np.exp(-(gap**2) / 2) * source.weights
-        members = np.flatnonzero(own > 1e-3 * own.max())
-        spread = (own * offsets.T) @ offsets / own.sum()
-        scatter = float(np.sqrt(np.linalg.eigvalsh(spread)[-1]))
-        statistic = scan_statistic(own, strays) - np.log1p(weights.sum())
-        found.append(Cluster(centre, members, own[members], statistic, scatter))
-        if statistic > limits.threshold:
-            sources.append(found[-1])
-    return sorted(found, key=lambda cluster: -cluster.statistic)
+    failures: list[Cluster] = []
+    unclaimed = weights
+    # Over a long time strays outnumber a guest's votes, so the phrases are looked at too.
+    for periods in (np.zeros(len(votes)), votes.times // phrase):
+        left, failures = unclaimed, []
+        while (
+            len(sources) < MAX_SOURCES and len(failures) < limits.most_failures and left.sum() > 1
+        ):
+            centre = _mode(votes.bearings, left, periods, limits.width)
+            inside = np.exp(
+                -((np.linalg.norm(votes.bearings - centre, axis=1) / limits.reach) ** 4)
+            )
+            strays = _expected_strays(weights, centre, sources, limits)
+            own, tries = unclaimed * inside, np.log1p(weights.sum())
+            cluster = _cluster(
+                votes, centre, own, strays, phrase, scan_statistic(own, strays) - tries
+            )
+            left = left * (1 - inside)
+            if cluster.statistic > limits.threshold:
+                sources.append(cluster)
+                unclaimed = unclaimed - own
+            else:
+                failures.append(cluster)
+    return sorted(sources + failures, key=lambda cluster: -cluster.statistic)
 
 
 def scan_statistic(counts: np.ndarray, expected: np.ndarray) -> float:
@@ -79,7 +86,7 @@ def scan_statistic(counts: np.ndarray, expected: np.ndarray) -> float:
 
 
 def _shadows(votes: Votes, precedence: float, reach: float) -> np.ndarray:
-    """For each vote, the largest weight among those from elsewhere that came just before it."""
+    """For each vote, the largest weight among those just before it, whose echo it may be."""
     shadows = np.zeros(len(votes))
     for lag in range(1, len(votes)):
         is_recent = votes.times[lag:] - votes.times[:-lag] < precedence
@@ -90,12 +97,48 @@ def _shadows(votes: Votes, precedence: float, reach: float) -> np.ndarray:
     return shadows
 
 
-def _mode(bearings: np.ndarray, weights: np.ndarray, width: float) -> np.ndarray:
-    """Where the votes are densest: the mean shift from the fullest cell."""
-    cells = np.rint(bearings / width) @ [1, 2**16, 2**32]
-    index = np.unique(cells, return_inverse=True)[1]
-    centre = bearings[(np.bincount(index, weights)[index] + weights).argmax()]
+def _mode(
+    bearings: np.ndarray, weights: np.ndarray, periods: np.ndarray, width: float
+) -> np.ndarray:
+    """Where the votes of any one of the `periods` are densest: a mean shift from the fullest cell."""
+    index = np.unique(cell_numbers(bearings, width), return_inverse=True)[1]
+    index = np.unique(index + len(index) * periods, return_inverse=True)[1]
+    seed = (np.bincount(index, weights)[index] + weights).argmax()
+    centre, is_then = bearings[seed], periods == periods[seed]
+    bearings, weights = bearings[is_then], weights[is_then]
     for _ in range(SHIFTS):
         near = weights * np.exp(-np.sum((bearings - centre) ** 2, axis=1) / (2 * width**2))
         centre = near @ bearings / near.sum()
     return centre
+
+
+def _expected_strays(
+    weights: np.ndarray, bearing: np.ndarray, sources: list[Cluster], limits: Election
+) -> np.ndarray:
+    """For each vote, the most that its source may be expected to leave at `bearing`."""
+    strays = limits.stray_share * weights
+    for source in sources:
+        gap = np.linalg.norm(bearing - source.bearing) / limits.halo_width
+        strays[source.members] += limits.halo_share * np.exp(-(gap**2) / 2) * source.weights
+    return strays
+
+
+def _cluster(
+    votes: Votes,
+    centre: np.ndarray,
+    own: np.ndarray,
+    strays: np.ndarray,
+    phrase: float,
+    statistic: float,
+) -> Cluster:
+    """Its members count by the share of their phrase's votes here that are not strays."""
+    members = np.flatnonzero(own > NEGLIGIBLE * own.max())
+    first, last = np.searchsorted(votes.times, votes.times[members] + [[-phrase / 2], [phrase / 2]])
+    count, expected = (
+        totals[last] - totals[first]
+        for totals in np.cumsum(np.pad([own, strays], ((0, 0), (1, 0))), 1)
+    )
+    weights = own[members] * (1 - expected / count).clip(NEGLIGIBLE)
+    offsets = votes.bearings[members] - centre
+    spread = (weights * offsets.T) @ offsets / weights.sum()
+    return Cluster(centre, members, weights, statistic, float(np.linalg.norm(spread, 2) ** 0.5))

@@ -160,8 +160,8 @@ class Election:
     # Near a source, its floor and ceiling draw so large a share more, falling off over this width.
     halo_share: float = 0.5
     halo_width: float = 0.2
-    threshold: float = 1.0  # past the log of the number of votes, each of which is a try of chance
-    most_failures: int = 6  # clusters of strays that are looked at before a brief source's turn
+    threshold: float = 2.0  # past the log of the number of votes, each of which is a try of chance
+    most_failures: int = 5  # clusters of strays may be fuller than a source's, but not many
 
 
 @dataclass(frozen=True)

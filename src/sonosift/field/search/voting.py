@@ -17,7 +17,7 @@ from sonosift.acoustics.steering import Steering
 from sonosift.dsp import speech
 from sonosift.dsp.covariance import covariance, loaded
 from sonosift.dsp.stft import Stft
-from sonosift.field.likelihood.bearings import Bearings
+from sonosift.field.likelihood.bearings import Bearings, cell_numbers
 from sonosift.field.likelihood.directional import PointModel, Points
 from sonosift.field.measurement import Band
 from sonosift.field.problem import Problem
@@ -151,9 +151,10 @@ class Voter:
         directions = sphere_directions(int(8 * np.pi / spacing**2), self.steering.layout.axes[0])
         bearings = chart.of(directions)
         while True:
-            cells = np.rint(bearings / spacing)
-            central = np.argsort(np.linalg.norm(bearings / spacing - cells, axis=1))
-            kept = central[np.unique(cells[central] @ [1, 2**16, 2**32], return_index=True)[1]]
+            central = np.argsort(np.linalg.norm((bearings / spacing + 0.5) % 1 - 0.5, axis=1))
+            kept = central[
+                np.unique(cell_numbers(bearings[central], spacing), return_index=True)[1]
+            ]
             if len(kept) <= limits.grid_points:
                 return directions[kept], bearings[kept].astype(np.float32)
             spacing *= 1.1
