@@ -219,6 +219,14 @@ def test_a_guest_stands_out_of_an_hour_of_strays():
     np.testing.assert_allclose(sources, [(1, 0, 0), guest], atol=0.01)
 
 
+@pytest.mark.parametrize("degrees, sources", [(11, 1), (20, 2)])
+def test_a_head_that_moves_stays_one_source_but_a_neighbour_is_another(degrees, sources):
+    bearings = unit_vectors(np.repeat([0, degrees], 200), np.zeros(400))
+    votes = Votes(0.1 * np.arange(400), bearings, np.ones(400), np.ones(400))
+    found = clusters(votes, 1, DEFAULT.election)
+    assert sum(cluster.statistic > DEFAULT.election.threshold for cluster in found) == sources
+
+
 def test_scan_statistic_is_the_best_runs_poisson_ratio():
     counts, expected = np.array([0, 0, 4, 5, 0, 0.0]), np.full(6, 0.5)
     assert scan_statistic(counts, expected) == pytest.approx(9 * np.log(9) - 9 + 1)

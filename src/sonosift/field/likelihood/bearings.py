@@ -57,7 +57,7 @@ class Bearings:
 
 
 def cell_numbers(bearings: np.ndarray, size: float) -> np.ndarray:
-    """A number `(n,)` for each cube of this `size`, centred on its multiples, that holds bearings."""
+    """The number `(n,)` of each bearing's cube; their centres are the multiples of `size`."""
     return np.rint(bearings / size).astype(np.int64) @ [1, 2**16, 2**32]
 
 

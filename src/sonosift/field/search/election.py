@@ -9,7 +9,7 @@ References
 M. Kulldorff, "A spatial scan statistic", Communications in Statistics 26, 1997.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -66,7 +66,7 @@ def clusters(votes: Votes, time_scale: float, limits: Election) -> list[Cluster]
             )
             left = left * (1 - inside)
             if cluster.statistic > limits.threshold:
-                sources.append(cluster)
+                _enter(sources, cluster, limits.sway)
                 unclaimed = unclaimed - own
             else:
                 failures.append(cluster)
@@ -85,6 +85,17 @@ def scan_statistic(counts: np.ndarray, expected: np.ndarray) -> float:
     return best
 
 
+def _enter(sources: list[Cluster], cluster: Cluster, sway: float) -> None:
+    """Add `cluster` to `sources`, or its votes to the source whose head has only moved."""
+    for n, source in enumerate(sources):
+        if np.linalg.norm(source.bearing - cluster.bearing) < sway:
+            members, rows = np.unique([*source.members, *cluster.members], return_inverse=True)
+            weights = np.bincount(rows, np.append(source.weights, cluster.weights))
+            sources[n] = replace(source, members=members, weights=weights)
+            return
+    sources.append(cluster)
+
+
 def _shadows(votes: Votes, precedence: float, reach: float) -> np.ndarray:
     """For each vote, the largest weight among those just before it, whose echo it may be."""
     shadows = np.zeros(len(votes))
@@ -100,7 +111,7 @@ def _shadows(votes: Votes, precedence: float, reach: float) -> np.ndarray:
 def _mode(
     bearings: np.ndarray, weights: np.ndarray, periods: np.ndarray, width: float
 ) -> np.ndarray:
-    """Where the votes of any one of the `periods` are densest: a mean shift from the fullest cell."""
+    """Where the votes of one of the `periods` are densest, by a shift from the fullest cell."""
     index = np.unique(cell_numbers(bearings, width), return_inverse=True)[1]
     index = np.unique(index + len(index) * periods, return_inverse=True)[1]
     seed = (np.bincount(index, weights)[index] + weights).argmax()

@@ -155,7 +155,8 @@ class Election:
     """Which clusters of votes are sources. Widths are between bearings."""
 
     width: float = 0.08  # of a source's votes in a live room
-    reach: float = 0.16  # from its centre: nearer votes are its own, even if the head has moved
+    reach: float = 0.16  # from its centre: nearer votes are its own
+    sway: float = 0.22  # a seated talker's head moves so far, and a neighbour sits further off
     stray_share: float = 0.03  # of all votes: a wall's echo draws fewer to any one place
     # Near a source, its floor and ceiling draw so large a share more, falling off over this width.
     halo_share: float = 0.5
