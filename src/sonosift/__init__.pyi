@@ -20,6 +20,7 @@ from .field.model import Source as Source
 from .field.scene import Scene as Scene
 from .field.tracking.tracker import Tracker as Tracker
 from .field.tracking.tracker import track as track
+from .io.arrays import read_array as read_array
 from .io.model_file import load_model as load_model
 from .io.model_file import save_model as save_model
 from .io.positions import read_calibration as read_calibration

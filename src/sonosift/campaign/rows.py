@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from sonosift.acoustics.presets import named_board
 from sonosift.campaign.job import Job
 from sonosift.errors import InputError
 from sonosift.io.ledger import is_result
@@ -27,6 +28,8 @@ def job_of(row: Row, shared: Mapping[str, Any], directory: Path, command: str) -
         option = COLUMNS[title]
         try:
             value = option.form.read(row[title])
+            if title == "mics" and not Path(value).is_absolute():  # no file beside the manifest
+                value = named_board(value)
         except InputError as error:
             return f"the column {title}: {error}"
         options[option.name] = [*shared.get(option.name, ()), value] if option.repeats else value

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 from sonosift import values
 from sonosift.cli import options
 from sonosift.cli.capture import Capture, stopped_by_signals
-from sonosift.cli.lines import say
+from sonosift.cli.lines import complain, say
 from sonosift.errors import InputError
 from sonosift.limits import MAX_CHANNELS
 from sonosift.report.options import JOB_OPTIONS
@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--inputs",
         metavar="N",
         type=values.whole_within(1, MAX_CHANNELS),
-        help="raw channels (default: one a microphone)",
+        help="raw channels (default: the board's, or one a microphone)",
     )
 
 
@@ -59,6 +59,8 @@ def run(arguments: argparse.Namespace) -> None:
             windows = tracked(tracker, recording)
         shown = {"command": options.command_line(arguments), "window": tracker.window}
         page = write_tracks(tracker, windows, claim, name, shown)
+    for note in page.notes:
+        complain("note", note)
     if page.rows:
         print_table(page.header, page.rows)
     say(f"{page.summary} Wrote {arguments.output}; open report.html there.")

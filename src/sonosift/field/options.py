@@ -41,7 +41,7 @@ class Options:
         "Mics | None",
         Option(
             file("(channels, 3) metres"),
-            "FILE",
+            "FILE|NAME",
             "positions, or a preset such as respeaker-4",
             group=ARRAY,
         ),

@@ -48,7 +48,7 @@ def read_cells(path: Path, variable: str | None, least: int) -> list[Row]:
         elif suffix == ".xml":
             grid = _xml(path)
         elif suffix == ".json":
-            grid = _json(json.loads(_decoded(path)), variable, path)
+            grid = _json(json.loads(decoded_text(path)), variable, path)
         else:
             return _text(path, least)
     texts = ([("" if cell is None else str(cell)).strip() for cell in row] for row in grid)
@@ -57,8 +57,7 @@ def read_cells(path: Path, variable: str | None, least: int) -> list[Row]:
 
 def text_lines(path: Path) -> list[tuple[int, str]]:
     """The lines that hold anything, with their numbers from 1. A quoted cell may span several."""
-    check_size(str(path), [existing_file(path).stat().st_size], 1, MAX_TABLE_BYTES)
-    text = QUOTED.sub(lambda cell: "\0".join(cell[0].splitlines()), _decoded(path))
+    text = QUOTED.sub(lambda cell: "\0".join(cell[0].splitlines()), decoded_text(path))
     lines, n = [], 1
     for line in text.splitlines():
         if line.strip():
@@ -67,9 +66,11 @@ def text_lines(path: Path) -> list[tuple[int, str]]:
     return lines
 
 
-def _decoded(path: Path) -> str:
+def decoded_text(path: Path) -> str:
+    """The text of a file that is no larger than a table may be."""
     import chardet
 
+    check_size(str(path), [existing_file(path).stat().st_size], 1, MAX_TABLE_BYTES)
     with reading(path, "text"):
         data = path.read_bytes()
     # Among all encodings, a short file with one ° or µ would be anybody's guess.

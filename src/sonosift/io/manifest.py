@@ -10,6 +10,7 @@ from pathlib import Path
 
 from sonosift.declaring import Option
 from sonosift.errors import InputError, warn
+from sonosift.io.arrays import names_preset
 from sonosift.io.cells import (
     COMMENT,
     GROUP_MARK,
@@ -70,7 +71,9 @@ def _table(path: Path, known: Mapping[str, Option]) -> list[dict[str, str]]:
             )
         row = {t: c for t, c in zip(header, cells, strict=False) if c and t in holds}
         for title in (title for title in row if holds[title] == "path"):
-            row[title] = str(_located(path.absolute().parent, row[title].replace("\\", "/")))
+            folder, spec = path.absolute().parent, row[title].replace("\\", "/")
+            if not (title == "mics" and names_preset(spec, folder)):
+                row[title] = str(_located(folder, spec))
         if THOUSANDS.search(row.get("rate", "")):  # no later check would doubt 48 Hz
             raise InputError(
                 f"{path}: the rate {row['rate']} may have a mark between thousands; write it "

@@ -8,6 +8,7 @@ import numpy as np
 from sonosift.acoustics.geometry import as_positions
 from sonosift.acoustics.positions import with_stated_units
 from sonosift.errors import InputError, require_choice
+from sonosift.io import odas
 from sonosift.io.cells import read_cells
 from sonosift.io.containers import SUFFIXES, Container, Variable
 from sonosift.io.options import METRES
@@ -32,7 +33,7 @@ FACTOR_TITLES = {"factor", "factors", "calibration", "calib", "gain", "sensitivi
 def read_positions(
     path: str | Path, units: str | None = None, kind: str | None = "microphone"
 ) -> np.ndarray:
-    """Read positions from CSV, text, xlsx, JSON, Acoular XML, SOFA, MAT, HDF5 or NumPy.
+    """Read positions from CSV, text, xlsx, JSON, Acoular XML, ODAS, SOFA, MAT, HDF5 or NumPy.
 
     Parameters
     ----------
@@ -48,11 +49,15 @@ def read_positions(
     -------
     numpy.ndarray
         Positions `(n, 3)` in metres. If the file, its format or `units` states their unit,
-        `decompose` believes it however large the array is.
+        `decompose` believes it however large the array is. ODAS's come in their channels' order;
+        `read_array` also keeps which channels those are.
     """
     require_choice("unit", units or "m", METRES)
     require_choice("kind", kind or "microphone", KINDS)
     file, name = split_variable(path)
+    if file.suffix.lower() == odas.SUFFIX:
+        board = odas.read_odas(file, units)
+        return with_stated_units(board.wired(len(board.channels))[0].mics)
     with naming(file):
         if file.suffix.lower() in SUFFIXES:
             usual = POSITION_NAMES if kind == "microphone" else ("positions",)

@@ -17,7 +17,7 @@ from sonosift.errors import InputError
 from sonosift.field.grid_solver import GridSolver
 from sonosift.field.options import OPTIONS
 from sonosift.field.problem import during
-from sonosift.io.arrays import read_array
+from sonosift.io.arrays import names_preset, read_array
 from sonosift.io.containers import Container
 from sonosift.io.ledger import is_result
 from sonosift.io.options import TAKE_OPTIONS, Reading, RoomParts, SolverParts
@@ -118,7 +118,7 @@ class Take:
         mics = self.array()
         if not isinstance(mics, Board):
             return self._spread("mics", mics, "positions", chosen, count)
-        if self.reading.channels is None or (mics.fits(count) and len(chosen) < count):
+        if self.reading.channels is None or (mics.fits(count) and not mics.fits(len(chosen))):
             return mics
         with naming(self.name):
             steering, rows = mics.wired(len(chosen))
@@ -173,7 +173,7 @@ def paths_in(options: Mapping[str, Any]) -> dict[str, str | Path]:
         name: value
         for name, value in options.items()
         if name in TAKE_OPTIONS and TAKE_OPTIONS[name].form.holds == "path"
-        if isinstance(value, str | Path) and value
+        if isinstance(value, str | Path) and value and not (name == "mics" and names_preset(value))
     }
 
 

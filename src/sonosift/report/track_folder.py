@@ -65,7 +65,14 @@ def write_tracks(
         settings = {**shown_settings(problem.settings), "region": str(problem.region), **settings}
         table = _table(problem, tracks)
         page = Page(
-            name, summary, *table, problem.warnings, settings, excerpts.clips(), {"Tracks": picture}
+            name,
+            summary,
+            *table,
+            problem.warnings,
+            settings,
+            excerpts.clips(),
+            {"Tracks": picture},
+            notes=tracker.notes,
         )
         page.save(folder / "report.html", claim.inputs)
     return page

@@ -89,17 +89,23 @@ def _limitations(problem: Problem, sources: list[Source], settings: Settings) ->
     if not sources:
         return []
     positions = np.array([source.place for source in sources])
-    limitations = _ambiguities(problem, positions)
+    limitations = geometry_limitations(problem, positions)
     if not problem.steering.far_field:
         errors = np.array([np.linalg.norm(source.standard_error) for source in sources])
         is_vague = errors > settings.listing.vague_range * problem.steering.ranges(positions)
         limitations += [
             f"the array is too small to tell the range of the source near "
-            f"{problem.region.label(position)}; trust only its direction, or give `region` as "
-            "directions"
+            f"{problem.region.label(position)}; trust only its direction, or give "
+            '`region="directions"`'
             for position in positions[is_vague]
         ]
-    elif not problem.region_given:
+    return limitations
+
+
+def geometry_limitations(problem: Problem, positions: np.ndarray) -> list[str]:
+    """What the array cannot tell of any sources at `positions` `(n, 3)`, however loud."""
+    limitations = _ambiguities(problem, positions)
+    if problem.steering.far_field and not problem.region_given:
         limitations.append("the array is too small to tell range, so these are directions only")
     return limitations
 

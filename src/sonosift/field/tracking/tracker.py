@@ -22,6 +22,7 @@ from sonosift.field.measurement import SHORTEST_FRAME, Measurement, choose_frame
 from sonosift.field.model import reference_row
 from sonosift.field.options import TRACK_OPTIONS, Options
 from sonosift.field.problem import Problem, delay_spread, mics_of, pose, usual_channels, wired
+from sonosift.field.search.describing import geometry_limitations
 from sonosift.field.search.locator import parameter_space
 from sonosift.field.search.ranging import in_likelier_region
 from sonosift.field.search.segments import segment_duration
@@ -136,6 +137,14 @@ class Tracker:
         self.problem: Problem | None = None
         if sample:
             self._prepare(sample)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Standing limits of the geometry, for the tracks so far."""
+        if not (self.problem and self._association.confirmed):
+            return ()
+        positions = np.array([track.positions[-1] for track in self._association.confirmed])
+        return tuple(geometry_limitations(self.problem, positions))
 
     @own_threads()
     def push(self, samples: ArrayLike) -> list[Window]:
