@@ -104,19 +104,24 @@ def _scene_from_version_1(old: Record, recording: Recording | None) -> Record:
 
 
 def _settings_from_version_1(old: Record, recording: Recording | None) -> Record:
-    """It holds the microphones used alone, no dictionary, and a calibration only of files."""
+    """It holds the microphones used alone, no dictionary, and only a file's time and gains."""
     settings, room = old["settings"], old["propagation"]["room"]
     mics = {"kind": "list", "values": old["mics"]}
     if settings["exclude"] or any("left out" in text for text in old["warnings"]):
         mics = {"kind": "board", "name": "the scene's array", "array": mics}
         mics |= {"channels": old["channels"], "inputs": None}
     gains = recording.gains if recording and old["calibrated"] else None
+    time = None
+    if recording and recording.metadata.paths:
+        start = recording.offset / recording.rate
+        time = [start, start + recording.duration]
     solver = settings.get("solver")
     if solver:  # with an empty dictionary a repeat is refused, and does not silently differ
         dictionary = np.empty((0, 0, 0)) if solver["dictionary"] else None
         solver = solver | {"kind": "solver", "dictionary": dictionary}
     return settings | {
         "mics": mics,
+        "time": time,
         "calibration": None if gains is None else gains.tolist(),
         "room": room and room | {"kind": "room"},
         "solver": solver,
