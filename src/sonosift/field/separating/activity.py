@@ -24,7 +24,7 @@ from sonosift.field.separating import classes
 from sonosift.field.separating.beams import signal_filters
 from sonosift.parallel import own_threads
 
-VOICE_BINS, OWN_BINS = 192, 8  # evenly over a voice's band; and where each source stands out
+VOICE_BINS, OWN_BINS = 128, 8  # evenly over a voice's band; and where each source stands out
 BEAM_MICS = 12  # or two for each source: more would cost time and not move an onset
 DYNAMIC_RANGE = 10**-2.5  # of a source's mean power while it sounds: below it, only echoes remain
 CERTAIN = 3.0  # times the presence at which a source is heard, which chance alone seldom reaches

@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from sonosift.acoustics.geometry import distances
 from sonosift.dsp import speech
+from sonosift.dsp.covariance import TINY
 from sonosift.dsp.spatial_classes import SpatialClasses
 from sonosift.dsp.stft import Stft, fast_frame
 from sonosift.field.model import SoundField
@@ -15,9 +17,9 @@ MOST_MICS = 8  # a shape has their square of unknowns, and a talker's turns do n
 LOUD_OUTSIDER = 0.25  # of the faintest source: in a room, a fainter one is likely an echo
 FEWEST_FRAMES = 8  # lengths of the recording: with fewer, what is learned fits chance
 BLOCK_POINTS = 2**20  # bins times frames that are learned together, which bounds the memory
-# A source is prominent in a bin from so many times its mean share, which a voice's spectrum does
-# not reach by chance. A faint source's mean counts as at least the second, for its share is noisy.
-PROMINENT, LEAST_MEAN_SHARE = 5.0, 0.05
+# A line stands so far above the median of so many bins around it, as a voice's pitch does not.
+LINE_HEIGHT, LINE_SURROUNDINGS = 8.0, 17
+TONAL = 0.7  # of a source's power, in lines: the peaks of a fitted spectrum alone are often chance
 
 
 def needs_learning(sound: SoundField) -> bool:
@@ -70,16 +72,26 @@ def block_frames(stft: Stft, rate: float, bins: int) -> int:
 
 def power_shares(sound: SoundField, frequencies: np.ndarray) -> np.ndarray:
     """Each source's share `(bins, sources)` of the sound at `frequencies`, over the whole time."""
-    received = sound.received_power()
-    total = received.sum(axis=1) + sound.ambient.diffuse + sound.ambient.noise.clip(0).mean(axis=1)
-    shares = received.clip(0) / total.clip(np.finfo(float).tiny)[:, None]
-    return sound.interpolated(shares, frequencies) + 1e-9  # no source is without any bin
+    received, total = _mean_powers(sound)
+    return sound.interpolated(received / total[:, None], frequencies)
 
 
 def prominence(sound: SoundField, frequencies: np.ndarray) -> np.ndarray:
-    """`(bins, sources)`: 1, but rising steeply in the few bins that a tone has to itself."""
-    shares = power_shares(sound, frequencies)
-    return np.maximum(shares / (PROMINENT * shares.mean(axis=0).clip(LEAST_MEAN_SHARE)), 1) ** 3
+    """Weights `(bins, sources)` of 1, but a tonal source's lines count as much as all the rest."""
+    received, total = _mean_powers(sound)
+    is_line = total > LINE_HEIGHT * median_filter(total, LINE_SURROUNDINGS)
+    in_lines = received * is_line[:, None]
+    is_tonal = in_lines.sum(axis=0) > TONAL * received.sum(axis=0)
+    lines = sound.interpolated(in_lines * is_tonal / total[:, None], frequencies) ** 2
+    return 1 + lines / (lines.mean(axis=0) + TINY)
+
+
+def _mean_powers(sound: SoundField) -> tuple[np.ndarray, np.ndarray]:
+    """Positive Pa² at the average microphone: of each source `(bins, sources)`, and of all."""
+    received = sound.received_power().clip(0)
+    total = received.sum(axis=1) + sound.ambient.diffuse + sound.ambient.noise.clip(0).mean(axis=1)
+    total = total.clip(1e-100)
+    return received + 1e-12 * total[:, None], total
 
 
 def spatial_classes(sound: SoundField, frequencies: np.ndarray) -> SpatialClasses:
