@@ -1,6 +1,7 @@
 """The usual blind separators: from samples and a count to audio at the first microphone."""
 
 import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
 
 from sonosift.dsp.covariance import covariance, loaded
 from sonosift.dsp.filters import apply_weights, covariance_mvdr
@@ -20,15 +21,24 @@ def wpe_fastmnmf(samples, count):
     return STFT.inverse(parts.transpose(1, 2, 0), samples.shape[1])
 
 
+def _first_weights(directions, count, length=16):
+    """Pieces of `length` frames are clustered by their covariances. A random start does worse."""
+    starts = range(0, directions.shape[2], length)
+    pieces = [covariance(directions[..., n : n + length]).ravel().view(np.float32) for n in starts]
+    labels = fcluster(linkage(pieces, "ward"), count + 1, "maxclust")
+    chosen = np.repeat(labels, length)[: directions.shape[2]] == np.arange(1, count + 2)[:, None]
+    return chosen + np.float32(0.02)
+
+
 def cacgmm_mvdr(samples, count, rounds=20):
-    """A plain cACGMM from a random start, with a class for noise, then MVDR beams.
+    """A plain cACGMM with a class for noise, then MVDR beams.
 
     Its weights follow time and are shared by all bins, which keeps the classes in one order.
     """
     spectra = STFT.analyse(samples.astype(np.float32))
-    mics, frames = spectra.shape[1:]
+    mics = len(samples)
     directions = spectra / np.linalg.norm(spectra, axis=1, keepdims=True)
-    weights = np.random.default_rng(0).dirichlet(np.ones(count + 1), frames).T.astype(np.float32)
+    weights = _first_weights(directions[::8], count)
     masks = np.repeat(weights[:, None], len(spectra), axis=1)
     forms, densities = np.ones_like(masks), np.empty_like(masks)
     for _ in range(rounds):

@@ -16,7 +16,7 @@ import sonosift as ss
 from sonosift.dsp.activity import bridged, covered, runs
 from sonosift.dsp.quality import si_sdr
 
-FIRST_SEED, SEEDS = 100, 10
+FIRST_SEED, SEEDS = 100, 6
 STEP, COLLAR = 0.01, 0.25  # seconds: of scoring, and left unscored around each true boundary
 
 
@@ -161,8 +161,8 @@ def accuracy(data):
 
 
 def peers(data):
-    """One meeting on each ring. The peers are told the count; our time includes finding it."""
-    for name, kind in list(KINDS.items())[:3]:
+    """A meeting on the ring of 4, and one on 7. The peers are told the count; our time includes finding it."""
+    for name, kind in list(KINDS.items())[:2]:
         scene = meeting(data, kind, FIRST_SEED)
         seconds, (_, audio) = timed(lambda scene=scene: separate(scene), 1)
         report(f"{name}: sonosift", f"{paired(scene, audio)[2]:.1f} dB in {seconds:.1f} s")

@@ -114,6 +114,16 @@ def test_a_machine_sounds_on_under_the_talk(meeting, responses, tonal):
     assert sum(map(wrong_seconds, scene.sources, TURNS)) < 1
 
 
+def test_steady_machines_in_a_room_on_many_microphones():
+    mics, signals = ss.simulate.spiral_array(12, 0.5), noise(2, 2)
+    responses = ss.simulate.room_responses((6, 5, 2.8), 0.3, SEATS[:2], mics, RATE, (-3, -2, -0.8))
+    images = ss.simulate.play_through(signals, responses)
+    recording = ss.Recording(ss.simulate.with_noise(images.sum(axis=0), 30), RATE)
+    scene = ss.decompose(recording, mics, "x=-2:2,y=-2:2,z=0.1:1", sources=2)
+    assert [source.activity.tolist() for source in scene.sources] == [[[0, 2]]] * 2
+    assert gain(scene.signals()[by_seat(scene, SEATS[:2])], images[:, 0], recording.samples[0]) > 2
+
+
 def test_a_faint_source_stops_and_starts_beside_a_loud_one():
     turns = [[(0, 4)], [(0.5, 1.2), (1.5, 2), (3, 3.5)]]
     signals = gated(noise(2, 4), turns) * [[1], [0.2]]
