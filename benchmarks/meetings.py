@@ -161,7 +161,7 @@ def accuracy(data):
 
 
 def peers(data):
-    """A meeting on the ring of 4, and one on 7. The peers are told the count; our time includes finding it."""
+    """On the rings of 4 and 7. The peers are told the count; our time includes finding it."""
     for name, kind in list(KINDS.items())[:2]:
         scene = meeting(data, kind, FIRST_SEED)
         seconds, (_, audio) = timed(lambda scene=scene: separate(scene), 1)

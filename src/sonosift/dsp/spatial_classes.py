@@ -19,6 +19,7 @@ SELF_NOISE = 0.01  # of the diffuse field: keeps small arrays from trusting thei
 REVERBERATION = 1.0  # over the direct sound, at the start: also covers errors of direction
 PRIOR_COUNT = 4.0  # frames that the geometry counts for: a sentence outweighs it
 MEMORY = 50.0  # frames that earlier blocks count for at most: a turn in a new posture outweighs it
+FIXED = 1e6  # frames, which no block outweighs
 LEAST_WEIGHT = 1e-3  # lets a class return to a frame that it has lost
 BLOCK_BINS = 64
 
@@ -98,7 +99,9 @@ class SpatialClasses:
             weights = np.einsum("fkt,ft->kt", posterior, loudness) / len(spectra) + LEAST_WEIGHT
         return posterior[:, :-1]
 
-    def images(self, spectra: np.ndarray, active: np.ndarray, reference: int) -> np.ndarray:
+    def images(
+        self, spectra: np.ndarray, active: np.ndarray, reference: int, learn: bool = True
+    ) -> np.ndarray:
         """Each source's part of channel `reference` in the next block.
 
         Parameters
@@ -108,6 +111,9 @@ class SpatialClasses:
         active : ndarray of bool, (sources, frames)
             Where each source may be heard.
         reference : int
+        learn : bool
+            Whether the shapes follow the block. If nothing in it changes with time, they would
+            split each bin at random.
 
         Returns
         -------
@@ -119,7 +125,9 @@ class SpatialClasses:
             return images
         classes = np.append(present, len(active))
         white, scale = self._whitened(spectra)
-        mixture = Mixture(white, self._shapes[:, classes], self._counts[classes])
+        mixture = Mixture(
+            white, self._shapes[:, classes], self._counts[classes] if learn else FIXED
+        )
         posterior, shares = self._guided(mixture, active[present], self._prominence[:, classes])
         purity = (shares / shares[:-1].sum(axis=0)).clip(0.01, 1) ** PURITY
         purity[-1] = 1

@@ -17,6 +17,7 @@ MOST_MICS = 8  # a shape has their square of unknowns, and a talker's turns do n
 LOUD_OUTSIDER = 0.25  # of the faintest source: in a room, a fainter one is likely an echo
 FEWEST_FRAMES = 8  # lengths of the recording: with fewer, what is learned fits chance
 BLOCK_POINTS = 2**20  # bins times frames that are learned together, which bounds the memory
+STEADY = 0.6  # of its mean power, under which even several voices at once often drop
 # A line stands so far above the median of so many bins around it, as a voice's pitch does not.
 LINE_HEIGHT, LINE_SURROUNDINGS = 8.0, 17
 TONAL = 0.7  # of a source's power, in lines: the peaks of a fitted spectrum alone are often chance
@@ -32,6 +33,25 @@ def needs_learning(sound: SoundField) -> bool:
     has_echoes = any(source.echoes for source in sound.sources)
     is_crowded = len(sound.sources) > len(sound.mics)
     return bool(sound.sources) and is_long and (has_echoes or is_crowded or sound.is_reverberant)
+
+
+def activities(sound: SoundField) -> list[np.ndarray]:
+    """The sources' intervals, as far as they are known."""
+    return [source.activity for source in sound.sources if source.activity is not None]
+
+
+def is_steady(sound: SoundField) -> bool:
+    """Whether all sources sound throughout, and together keep their loudness as machines do."""
+    recording = sound.require_recording()
+    if any(len(spans) != 1 for spans in activities(sound)):
+        return False
+    scale = speech.time_scale(recording.rate) * recording.rate
+    size = max(round(speech.SYLLABLE * scale), 1)
+    count = min(round(speech.TURN * scale), recording.length) // size
+    power = recording.select([0]).read(0, count * size).reshape(count, size).var(axis=1)
+    shortest = min(np.ptp(spans) for spans in activities(sound))
+    is_level = np.quantile(power, speech.PAUSE_SHARE) > STEADY * power.mean()
+    return bool(is_level and shortest > (1 - speech.PAUSE_SHARE) * recording.duration)
 
 
 def on_spread_mics(sound: SoundField, count: int, first: int = 0) -> SoundField:

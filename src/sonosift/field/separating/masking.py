@@ -64,13 +64,14 @@ def _images(sound: SoundField, stft: Stft, bins: int) -> Iterator[np.ndarray]:
     model = classes.spatial_classes(sound, stft.frequencies(recording.rate)[:bins])
     size, step = classes.block_frames(stft, recording.rate, bins), stft.hop / recording.rate
     margin = step + speech.SYLLABLE * speech.time_scale(recording.rate)  # for soft starts and ends
-    activity = [source.activity for source in sound.sources if source.activity is not None]
+    activity, learn = classes.activities(sound), not classes.is_steady(sound)
     done = 0
 
     def separate(spectra: np.ndarray) -> np.ndarray:
         nonlocal done
         times, done = step * (done + np.arange(spectra.shape[2])), done + spectra.shape[2]
-        return model.images(spectra, np.array([covered(a, times, margin) for a in activity]), 0)
+        active = np.array([covered(intervals, times, margin) for intervals in activity])
+        return model.images(spectra, active, 0, learn)
 
     return map(separate, spectra_in_blocks(recording, stft, slice(bins), size))
 

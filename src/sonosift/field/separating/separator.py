@@ -8,7 +8,6 @@ import numpy as np
 
 from sonosift.dsp import speech
 from sonosift.dsp.activity import overlap
-from sonosift.dsp.recording import Recording
 from sonosift.dsp.relative import Rtf
 from sonosift.dsp.stft import Stft, frame_near
 from sonosift.dsp.streaming import filtered
@@ -21,6 +20,8 @@ from sonosift.field.separating.classes import (
     FEWEST_FRAMES,
     LOUD_OUTSIDER,
     MOST_MICS,
+    activities,
+    is_steady,
     needs_learning,
 )
 from sonosift.field.separating.denoising import denoiser
@@ -34,7 +35,6 @@ from sonosift.field.separating.learning import (
 from sonosift.field.separating.masking import masked_blocks
 from sonosift.parallel import own_threads
 
-STEADY = 0.6  # of its mean power, under which even several voices at once often drop
 TAKING_TURNS = 0.5  # of its time, a source overlaps another less; those who talk at once, more
 
 
@@ -51,26 +51,15 @@ class Separator:
 
 
 def needs_masks(sound: SoundField) -> bool:
-    """Whether filters that follow time do better in this room than fixed ones.
+    """Whether filters that follow time keep the sources in this room apart better than fixed ones.
 
     They use only a few microphones. On a larger array they win as soon as two sources take turns,
     and on steady sound, since fixed filters are learned from its changes of loudness.
     """
-    if len(sound.mics) <= MOST_MICS or len(sound.sources) >= len(sound.mics):
-        return True
-    activity = [source.activity for source in sound.sources if source.activity is not None]
-    pairs = list(combinations(activity, 2))
+    pairs = list(combinations(activities(sound), 2))
+    is_small = len(sound.mics) <= max(MOST_MICS, len(sound.sources))
     take_turns = any(overlap(*pair) < TAKING_TURNS for pair in pairs)
-    return take_turns or (bool(pairs) and _is_steady(sound.require_recording()))
-
-
-def _is_steady(recording: Recording) -> bool:
-    """Whether the first channel keeps its loudness, over the length of a talker's turn."""
-    scale = speech.time_scale(recording.rate) * recording.rate
-    size = round(speech.SYLLABLE * scale)
-    count = min(round(speech.TURN * scale), recording.length) // size
-    power = recording.select([0]).read(0, count * size).reshape(count, size).var(axis=1)
-    return bool(np.quantile(power, speech.PAUSE_SHARE) > STEADY * power.mean())
+    return bool(pairs) and (is_small or take_turns or is_steady(sound))
 
 
 @own_threads()
