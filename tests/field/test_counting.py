@@ -143,6 +143,13 @@ def test_a_machine_beside_a_talker(kind):
     assert np.abs(level_errors(sources, clips)).max() < 4
 
 
+def test_a_fan_is_not_taken_for_hum_where_most_bins_hold_only_hiss():
+    clips = turns(8, 0)
+    clips[1] = 0.007 * np.random.default_rng(0).standard_normal(clips.shape[1])
+    samples = ss.simulate.with_noise(signal.resample_poly(heard(clips), 3, 1, axis=1), 30)
+    seated(decompose(samples, rate=3 * RATE), 2, within=12)
+
+
 @pytest.mark.parametrize("board", ["square", "solid", "line"])
 @pytest.mark.parametrize("kind", ["hum", "hiss"])
 def test_what_all_channels_share_is_neither_source_nor_level(board, kind):

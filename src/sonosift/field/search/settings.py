@@ -174,8 +174,8 @@ class Intermittence:
     mic_error: float = 0.025  # of the array's size: a real microphone's place and phase err so much
     ambient_rounds: int = 3  # from white noise to a room's diffuse field
     pause_shares: tuple[float, float] = (0.08, 0.25)  # of the time: the deepest pauses, and all
-    steadiness: float = 0.6  # of its power, left in the deepest pauses; reverberation keeps less
-    shared: float = 0.95  # of an emitter's likelihood: if hum reaches that, it is taken for hum
+    steadiness: float = 0.5  # of its power, left in the deepest pauses; reverberation keeps less
+    shared: float = 0.95  # of an emitter's excess in dB: if hum has so much, it is taken for hum
     # Of the loudest source's power. Any room has ventilation below the first, and between turns
     # the soft ends of words and their reverberation stay below the second.
     faintest_steady: float = 0.01

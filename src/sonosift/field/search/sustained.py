@@ -85,6 +85,7 @@ def _is_shared(fit: Fit, settings: Settings) -> np.ndarray:
         precision, excess = others.residual.precision, others.residual.excess
         shared = 1 + excess.sum(axis=(1, 2)).real / precision.sum(axis=(1, 2)).real
         ratios = np.clip([shared, (measured / expected)[:, 0]], 1, None)
-        gains = (ratios - 1 - np.log(ratios)).sum(axis=1)  # the fall in cost at the best power
+        # Logarithms, or the lowest bins would decide, in which all sound is alike on all channels.
+        gains = np.log(ratios).sum(axis=1)
         is_shared[emitter] = gains[0] > settings.intermittence.shared * gains[1]
     return is_shared
