@@ -1,6 +1,7 @@
 """Meetings on small arrays: who spoke when, each talker's audio, and peers on the same scenes."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -161,14 +162,14 @@ def accuracy(data):
 
 
 def peers(data):
-    """On the rings of 4 and 7. The peers are told the count; our time includes finding it."""
-    for name, kind in list(KINDS.items())[:2]:
-        scene = meeting(data, kind, FIRST_SEED)
-        seconds, (_, audio) = timed(lambda scene=scene: separate(scene), 1)
+    """On the ring of 4, where they are quickest. They are told the count, which we must find."""
+    for seed in FIRST_SEED, FIRST_SEED + 1:
+        scene = meeting(data, KINDS["3 to 5 on a ring of 4"], seed)
+        name = f"{len(scene.dry)} talkers"
+        seconds, (_, audio) = timed(partial(separate, scene), 1)
         report(f"{name}: sonosift", f"{paired(scene, audio)[2]:.1f} dB in {seconds:.1f} s")
         for peer in cacgmm_mvdr, wpe_fastmnmf:
-            task = scene.recording.samples, len(scene.dry)
-            seconds, audio = timed(lambda peer=peer, task=task: peer(*task), 1, False)
+            seconds, audio = timed(partial(peer, scene.recording.samples, len(scene.dry)), 1, False)
             figures = f"{paired(scene, audio)[2]:.1f} dB in {seconds:.1f} s"
             report(f"{name}: {peer.__name__}", figures, "5 dB less, in ten times as long")
 

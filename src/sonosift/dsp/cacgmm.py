@@ -128,7 +128,7 @@ class Mixture:
             inverse, roots = hermitian.inverses(hermitian.normalised(self.shapes[part], LOADING))
             # At determinant 1, a density is a power of its quadratic form, and needs no logarithm.
             inverse *= roots[..., None] * hermitian.multiplicities(mics, real)
-            posterior[part] = weights[part] if weights.ndim == 3 else weights
+            posterior[part] = np.broadcast_to(weights, posterior.shape)[part]
             sums = np.zeros_like(inverse)
             _expectation(self._spectra[part], inverse, roots, posterior[part], sums, learn)
             if learn:

@@ -54,7 +54,7 @@ class SpatialClasses:
     def __init__(
         self, vectors: np.ndarray, coherence: np.ndarray, prominence: np.ndarray | None = None
     ) -> None:
-        bins, mics, sources = vectors.shape
+        mics, sources = vectors.shape[1:]
         whitener = inverse_root(coherence, SELF_NOISE)
         self._whitener = whitener.astype(np.complex64)
         self._restorer = np.linalg.inv(whitener)
@@ -65,9 +65,10 @@ class SpatialClasses:
         shapes[..., :: mics + 1] += REVERBERATION
         self._geometry = hermitian.normalised(shapes)
         self._shapes, self._counts = self._geometry.copy(), np.full(sources + 1, PRIOR_COUNT)
-        self._prominence = np.ones((bins, sources + 1, 1), np.float32)
-        if prominence is not None:
-            self._prominence[:, :-1, 0] = prominence
+        self._prominence = np.ones((1, sources + 1, 1), np.float32)
+        if prominence is not None and prominence.max() > 1:
+            with_rest = np.pad(prominence, ((0, 0), (0, 1)), constant_values=1)
+            self._prominence = with_rest[..., None].astype(np.float32)
 
     def posteriors(self, spectra: np.ndarray) -> np.ndarray:
         """Who dominates each point of the next block, with nothing known of who sounds when.
