@@ -59,7 +59,7 @@ def test_wiener_images_are_the_plain_ones_and_add_up(mics, rounds):
 
 @pytest.mark.parametrize("length", [1000, 1024, 70])
 def test_blocks_of_spectra_join_to_the_whole(length, monkeypatch):
-    monkeypatch.setattr("sonosift.dsp.streaming.BLOCK_VALUES", 500)
+    monkeypatch.setattr("sonosift.dsp.streaming.CACHED_VALUES", 250)
     samples, stft = np.random.default_rng(0).standard_normal((3, length)) + 5, Stft(64, 32)
     blocks = list(spectra_in_blocks(ss.Recording(samples, 8000), stft, slice(20), 12))
     whole = stft.analyse(samples - samples.mean(axis=1, keepdims=True), slice(20))

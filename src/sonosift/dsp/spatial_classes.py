@@ -120,10 +120,11 @@ class SpatialClasses:
         -------
         ndarray, (bins, sources, frames)
         """
-        images = np.zeros((len(spectra), *active.shape), np.complex64)
-        present = np.flatnonzero(active.any(axis=1))
+        present, shape = np.flatnonzero(active.any(axis=1)), (len(spectra), *active.shape)
         if not len(present):
-            return images
+            return np.zeros(shape, np.complex64)
+        fit_in_place = len(active) <= spectra.shape[1]
+        images = spectra[:, : len(active)] if fit_in_place else np.empty(shape, np.complex64)
         classes = np.append(present, len(active))
         white, scale = self._whitened(spectra)
         mixture = Mixture(
@@ -144,6 +145,7 @@ class SpatialClasses:
             powers = (posterior[part] + 0.01 * shares) * power
             output = self._restorer[part, reference] * scale[part]
             parts = wiener_images(white[part], shapes, powers, output, WIENER_ROUNDS)
+            images[part] = 0
             images[part, present] = parts[:, :-1]
 
         map_slices(separate, len(white), BLOCK_BINS)

@@ -6,7 +6,7 @@ import numpy as np
 
 from sonosift.dsp.health import refuse_non_finite
 from sonosift.dsp.recording import BLOCK_VALUES, Recording
-from sonosift.dsp.stft import Stft, StreamFilter
+from sonosift.dsp.stft import CACHED_VALUES, Stft, StreamFilter
 from sonosift.progress import steps
 
 
@@ -41,7 +41,7 @@ def spectra_in_blocks(
     frames = (recording.length + lead) // stft.hop + 1
     edges = np.linspace(0, frames, -(-frames // most) + 1).astype(int).tolist()
     count = len(stft.frequencies(1)[bins])
-    at_once = BLOCK_VALUES // (recording.channels * stft.frame) + 1
+    at_once = CACHED_VALUES * 2 // (recording.channels * stft.frame) + 1
 
     def read(first: int, stop: int) -> np.ndarray:
         spectra = np.empty((count, recording.channels, stop - first), np.complex64)
