@@ -42,7 +42,7 @@ def test_an_open_jet_is_no_uniform_flow_and_its_error_bars_cover_the_drift():
     data = ss.CrossSpectra(csm, frequencies, Metadata(jet_mach=(0.2, 0, 0)))
     scene = ss.decompose(data, SPIRAL, BOX)
     (source,), (warning,) = scene.sources, scene.warnings
-    assert "open jet" in warning and source.standard_error[1] < 1e-3
+    assert "open jet" in warning and source.standard_error[1] < 0.01
     assert 0.05 < source.position[0] - 0.1 < 2 * source.standard_error[0]
     stated = ss.decompose(data, SPIRAL, BOX, mach=(0.08, 0, 0))
     assert not stated.warnings and nearest(stated, position)[1] < 1e-3

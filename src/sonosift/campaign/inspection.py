@@ -1,6 +1,6 @@
 """`inspect`: whether a recording and its microphone positions can be trusted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -104,8 +104,10 @@ def inspect(
             positions[channels] = steering.mics
         part = during(data, chosen.time)
         _, health = checked_channels(part, channels, chosen)
-        reference = int(health.usable[reference_row(health.usable, options.get("reference"))])
+        reference_row(health.usable, options.get("reference"))  # refuse before the work
         scene = None if given is None else scene_of(pose(data, chosen))
+        health = replace(health, usable=scene.channels) if scene else health
+        reference = int(health.usable[reference_row(health.usable, options.get("reference"))])
     warnings, notes = (scene.warnings, scene.notes) if scene else (health.warnings, ())
     warn(warnings)
     return Inspection(part, positions, health, reference, warnings, notes)

@@ -33,8 +33,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from sonosift.acoustics.positions import has_stated_units
-    from sonosift.field.checks import check_units
     from sonosift.field.predicting.reproduction import feed_blocks
+    from sonosift.field.units import check_units
     from sonosift.io.outputs import FileClaim
     from sonosift.io.positions import read_positions
     from sonosift.io.reading import naming, split_variable

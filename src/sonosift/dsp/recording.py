@@ -92,6 +92,7 @@ class Recording:
         self.channel_indices = np.arange(channels)
         self.offset = 0
         self.gains: np.ndarray | None = None
+        self.lags: np.ndarray | None = None
         self._offsets: np.ndarray | None = None
 
     def __repr__(self) -> str:
@@ -119,6 +120,13 @@ class Recording:
 
     def read(self, start: int, stop: int) -> np.ndarray:
         """Samples `(channels, stop - start)`, zero outside the recording. Do not write to them."""
+        if self.lags is None:
+            return self._read(start, stop)
+        wide = self._read(start + self.lags.min(), stop + self.lags.max())
+        skips = self.lags - self.lags.min()
+        return np.stack([row[n : n + stop - start] for row, n in zip(wide, skips, strict=True)])
+
+    def _read(self, start: int, stop: int) -> np.ndarray:
         first, last = (min(max(edge, 0), self.length) for edge in (start, stop))
         if isinstance(self._store, np.ndarray):
             block = self._store[:, self.offset + first : self.offset + last]
@@ -151,6 +159,7 @@ class Recording:
         view = self._view()
         view.channel_indices = self.channel_indices[list(channels)]
         view.gains = None if self.gains is None else self.gains[list(channels)]
+        view.lags = None if self.lags is None else self.lags[list(channels)]
         return view
 
     def crop(self, start: int, stop: int) -> Self:
@@ -170,6 +179,12 @@ class Recording:
         view = self._view()
         earlier = np.ones(self.channels) if self.gains is None else self.gains
         view.gains = earlier * np.asarray(gains, float)
+        return view
+
+    def advanced(self, lags: ArrayLike) -> Self:
+        """Each channel brought forward by its whole number of samples `(channels,)`."""
+        view = self._view()
+        view.lags = np.asarray(lags, int) + (0 if self.lags is None else self.lags)
         return view
 
     def _view(self) -> Self:

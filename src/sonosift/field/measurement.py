@@ -96,6 +96,18 @@ class Measurement:
         snapshots = welch.snapshots(recording, self.frame)
         return replace(self, snapshots=snapshots, recording=recording, known_csm=None)
 
+    def select(self, rows: np.ndarray) -> Self:
+        """These channels alone."""
+        if self.recording:
+            return self.of(self.recording.select(rows))
+        return replace(self, known_csm=self.csm[:, rows[:, None], rows])
+
+    def scaled(self, gains: np.ndarray) -> Self:
+        """Each channel times its gain."""
+        if self.recording:
+            return self.of(self.recording.scaled(gains))
+        return replace(self, known_csm=self.csm * np.outer(gains, gains))
+
     def opening(self, seconds: float) -> Self:
         """The first `seconds` alone, of a recording that lasts longer."""
         if not (self.recording and self.frame):

@@ -48,7 +48,8 @@ class Source:
     place : ndarray, (3,)
         Its position in metres or, if `far_field`, the unit vector towards it.
     standard_error : ndarray
-        In the region's coordinates: metres in x, y, z, or degrees in azimuth and elevation.
+        In the region's coordinates: metres in x, y, z, or degrees in azimuth and elevation. It
+        includes the errors of the speed of sound and of the microphones' positions.
     spectrum : ndarray, (bins,)
         One-sided Pa² a bin at 1 m (at the array if `far_field`), at the scene's `frequencies`.
     far_field : bool
@@ -57,6 +58,8 @@ class Source:
         The weights of the terms of `acoustics.multipoles`, where they were fitted.
     response : ndarray, (mics, samples), or None
         Its atom in a dictionary that the user gave.
+    random_error : ndarray or None
+        The part of `standard_error` that differs from one recording to the next.
     activity : ndarray, (intervals, 2), or None
         When it sounds at the array: starts and ends in seconds, with pauses under 0.5 s bridged.
         Cross-spectra do not tell, and scenes stored by version 0.1 do not hold it.
@@ -70,6 +73,7 @@ class Source:
     directivity: np.ndarray | None = None
     response: np.ndarray | None = None
     activity: np.ndarray | None = None
+    random_error: np.ndarray | None = None
 
     def __repr__(self) -> str:
         where = "x={:z.4g}, y={:z.4g}, z={:z.4g} m".format(*self.place)

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 ARRAY, MEDIUM = "the array", "the medium"
 WALLS, GRID = "a known room, and directivity", "the paper's grid methods"
+ERRORS = "standard deviations that the error bars allow for"
+SIZE = number(values.number_within(0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +79,22 @@ class Options:
     calibration: Annotated[
         "ArrayLike | None",
         Option(file("(channels,)"), "FILE", "pascals a stored unit, for each channel", group=ARRAY),
+    ] = None
+    speed_error: Annotated[
+        float | None,
+        Option(
+            SIZE, "C", "of the speed of sound, in m/s (default: 1 %)", group=ERRORS, track=False
+        ),
+    ] = None
+    position_error: Annotated[
+        float | None,
+        Option(
+            SIZE,
+            "M",
+            "of the microphones (default: 0.2 % of their span)",
+            group=ERRORS,
+            track=False,
+        ),
     ] = None
     exclude: Annotated[
         Sequence[int], Option(CHANNELS, "2,8", "leave these channels out", group=ARRAY)

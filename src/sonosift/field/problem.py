@@ -22,11 +22,11 @@ from sonosift.dsp.health import Health, check_channels
 from sonosift.dsp.recording import Metadata, Recording
 from sonosift.errors import InputError, Limitation
 from sonosift.field import regions
-from sonosift.field.checks import check_units
 from sonosift.field.grid_solver import GridSolver
 from sonosift.field.measurement import Band, Measurement, choose_frame, time_scale_of
 from sonosift.field.model import Ambient, SoundField, Source
 from sonosift.field.options import OPTIONS, Options
+from sonosift.field.units import check_units
 from sonosift.limits import MAX_SOURCES
 
 Data = Recording | CrossSpectra
@@ -140,6 +140,9 @@ def _check_options(options: Options, data: Data) -> None:
     if count is not None and count not in range(MAX_SOURCES + 1):
         raise InputError(f"the number of sources must be from 0 to {MAX_SOURCES}, not {count}")
     term_count(options.multipoles)
+    for name in ("speed_error", "position_error"):
+        if not 0 <= (getattr(options, name) or 0) < np.inf:
+            raise InputError(f"`{name}` must be 0 or more, not {getattr(options, name)}")
     low, high = options.band or (0, np.inf)
     if not (0 <= low <= high and high > 0):
         raise InputError(f"the band {low:g}:{high:g} Hz must run from a low to a high frequency")

@@ -33,6 +33,7 @@ def recording_record(recording: Recording, folder: Path) -> dict[str, Any]:
         "channels": recording.channel_indices,
         "span": (recording.offset, recording.offset + recording.length),
         "gains": recording.gains,
+        "lags": recording.lags,
     }
 
 
@@ -57,6 +58,8 @@ def referred_recording(stored: dict[str, Any], source: Path, moved: Paths | None
     store = _ReferredSamples(shape, metadata, dict(zip(files, stored["checksums"], strict=True)))
     view = Recording(store, stored["rate"], metadata).select(stored["channels"])
     view = view.crop(*stored["span"])
+    if stored.get("lags") is not None:  # version 1 has none
+        view = view.advanced(stored["lags"])
     return view if stored["gains"] is None else view.scaled(stored["gains"])
 
 

@@ -181,6 +181,7 @@ def _source_record(source: Source) -> Record:
         "place": source.place,
         "far_field": source.far_field,
         "standard_error": source.standard_error,
+        "random_error": source.random_error,
         "spectrum": source.spectrum,
         "echoes": [
             {"place": echo.place, "delay": echo.delay, "level_db": echo.level_db}
@@ -196,6 +197,7 @@ def _read_source(record: Record) -> Source:
     return Source(
         place=record["place"],
         standard_error=record["standard_error"],
+        random_error=record.get("random_error", record["standard_error"]),  # one in version 1
         spectrum=record["spectrum"],
         far_field=record["far_field"],
         echoes=tuple(Echo(e["place"], e["delay"], e["level_db"]) for e in record["echoes"]),

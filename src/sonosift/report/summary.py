@@ -71,6 +71,7 @@ def scene_record(
     sources = [
         _place(source.place, source.far_field)
         | {"standard_error": _rounded(source.standard_error, 6)}
+        | {"random_error": _rounded(source.random_error, 6)}
         | level_record(Levels(source.spectrum, scene.frequencies, width))
         | {"level_db": round(source.level_db, 2)}
         | {"audio": None if reference is None else f"source-{n}.wav"}

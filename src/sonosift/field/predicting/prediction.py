@@ -162,7 +162,10 @@ class Predictor:
         sound = self.sound
         if sound.steering.far_field or not sound.sources:
             return np.zeros((len(points), len(sound.sources)))
-        errors = np.array([source.standard_error for source in sound.sources])
+        # A wrong speed of sound moves a source, but the fit and the prediction then share it.
+        errors = np.array(
+            [s.standard_error if s.random_error is None else s.random_error for s in sound.sources]
+        )
         errors[len(self.given.sources) :] = 0  # far off, the range is vague and matters little
 
         def sights(targets: np.ndarray) -> np.ndarray:

@@ -16,12 +16,12 @@ from sonosift.dsp import speech
 from sonosift.dsp.health import refuse_non_finite
 from sonosift.dsp.recording import Recording
 from sonosift.errors import InputError, warn
-from sonosift.field.checks import check_wiring
 from sonosift.field.likelihood.bins import Bins
 from sonosift.field.measurement import SHORTEST_FRAME, Measurement, choose_frame
 from sonosift.field.model import reference_row
 from sonosift.field.options import TRACK_OPTIONS, Options
 from sonosift.field.problem import Problem, delay_spread, mics_of, pose, usual_channels, wired
+from sonosift.field.screening import screened
 from sonosift.field.search.describing import geometry_limitations
 from sonosift.field.search.locator import parameter_space
 from sonosift.field.search.ranging import in_likelier_region
@@ -31,6 +31,7 @@ from sonosift.field.search.spectra import spectra_at
 from sonosift.field.tracking.association import LOOK_AHEAD, Association
 from sonosift.field.tracking.detection import SETTINGS, Detector
 from sonosift.field.tracking.track_audio import TrackAudio
+from sonosift.field.wiring import check_wiring
 from sonosift.parallel import own_threads
 from sonosift.progress import steps
 
@@ -191,7 +192,7 @@ class Tracker:
 
     def _prepare(self, sample: Recording) -> None:
         """Check the channels on `sample`, and set up for windows of them."""
-        whole = in_likelier_region(pose(sample, self._options), DEFAULT)
+        whole = in_likelier_region(screened(pose(sample, self._options)), DEFAULT)
         steering, calibrated = whole.steering, whole.measurement.recording
         assert calibrated
         opening = whole.measurement.opening(segment_duration(whole.measurement))
