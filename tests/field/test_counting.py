@@ -106,7 +106,8 @@ def test_a_line_has_a_sane_error_for_steady_sound_even_from_its_end(azimuth):
         noise, 50 * unit_vectors([azimuth], [0]), BOARDS["pair"], RATE, 10
     )
     (source,) = ss.decompose(recording, BOARDS["pair"]).sources
-    assert abs(source.azimuth - azimuth) / 4 < source.standard_error[0] < 5
+    assert abs(source.azimuth - azimuth) / 4 < source.random_error[0] < 5
+    assert source.standard_error[0] < 10  # at the end, 1 % in the speed of sound makes 8°
 
 
 def test_in_a_given_region_the_error_bars_cover_the_unknown_range():

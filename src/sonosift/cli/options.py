@@ -37,7 +37,7 @@ def add_declared(parser: argparse.ArgumentParser, options: Mapping[str, Option])
             if isinstance(option.default, tuple)
             else option.default
         )
-        text = option.help + (f" (default: {default})" if default else "")
+        text = option.help.replace("%", "%%") + (f" (default: {default})" if default else "")
         groups[option.group].add_argument(f"--{option.title}", default=None, help=text, **how)
     parser.set_defaults(declared=[*(parser.get_default("declared") or ()), *typed])
 

@@ -24,7 +24,7 @@ SETTINGS = Settings(
 )
 # A moving source fits as a few points along its path. So much added noise hides the faintest.
 BLUR = 0.15
-ONE_SOURCE = 0.14  # of their range: nearer points lie on one source's path
+ONE_SOURCE = 0.15  # of their range: nearer points lie on one source's path
 # A point within so many radians of a source, with under this share of its power, may be its blur.
 BLUR_ANGLE, BLUR_SHARE = 0.25, 0.5
 
