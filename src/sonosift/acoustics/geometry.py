@@ -21,7 +21,10 @@ def as_positions(positions: ArrayLike, name: str = "positions") -> np.ndarray:
 
 def distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Metres `(..., m)` from each of `points` `(..., 3)` to each of `others` `(m, 3)`."""
-    return np.sqrt(sum((points[..., axis, None] - others[:, axis]) ** 2 for axis in range(3)))
+    squares = (points[..., 0, None] - others[:, 0]) ** 2
+    squares += (points[..., 1, None] - others[:, 1]) ** 2
+    squares += (points[..., 2, None] - others[:, 2]) ** 2
+    return np.sqrt(squares)
 
 
 def unit_vectors(azimuth: ArrayLike, elevation: ArrayLike) -> np.ndarray:

@@ -4,6 +4,7 @@ Every model here is a sum of paths, `a(f) = Σ_p amplitude_p · exp(-2πj·f·de
 a source's signal is the pressure that it makes at 1 m: `4π` times the Green's function.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,8 @@ from sonosift.compiled import kernel
 from sonosift.errors import InputError
 
 SPEED_OF_SOUND = 343.0
-NEAREST = 1e-4  # of the span of the microphones: keeps a source on one of them finite
+NEAREST = 1e-4  # of the distance between two microphones: keeps a source on one of them finite
+SMALLEST = float(np.finfo(np.float32).eps)  # the same where there is only one
 
 
 def speed_of_sound_at(celsius: float) -> float:
@@ -26,7 +28,7 @@ def speed_of_sound_at(celsius: float) -> float:
 
 def nearest_distance(mics: np.ndarray) -> float:
     """Metres within which a source counts as no nearer to one of `mics`."""
-    return max(NEAREST * float(np.ptp(mics, axis=0).max()), float(np.finfo(np.float32).eps))
+    return max(NEAREST * math.dist(mics[0], mics[-1]), SMALLEST)
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ class Propagation:
             turns, shifts, gains = self.room.images
             images = np.einsum("ijk,nk->nij", turns, positions) + shifts
         reach = travel = np.maximum(distances(images, mics), nearest_distance(mics))
-        if mach.any():
+        if any(self.mach):
             squeeze = 1 - mach @ mach
             downstream = mics @ mach - (images @ mach)[..., None]
             reach = np.sqrt(downstream**2 + squeeze * reach**2)

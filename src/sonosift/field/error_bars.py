@@ -73,7 +73,7 @@ def _variances(
     """`(sources, 2, free axes)`: for a relative error of speed of 1, and position errors of 1 m."""
     (frequencies, owners), steering = bins, space.steering
     vectors = steering_vectors(space, coordinates, frequencies)
-    jacobian = vectors.jacobian(np.flatnonzero(free)).astype(complex)
+    jacobian = vectors.jacobian(np.flatnonzero(free))
     weighted = jacobian.conj() * (owners / frequencies[:, None] ** 2)[..., None, None]
     information = np.einsum("fkim,fkjm->kij", weighted, jacobian).real
     inverse = np.linalg.pinv(information, UNHEARD, hermitian=True)

@@ -73,10 +73,10 @@ class Fit:
         """`(emitters, 3)`."""
         return self.space.positions(self.parameters)
 
-    @cached_property
+    @property
     def scales(self) -> np.ndarray:
         """The parameters' natural units."""
-        return self.space.scales(self.parameters)
+        return self.vectors.scales
 
     def moved(self, parameters: np.ndarray) -> Self:
         return type(self)(self.ambient, parameters, self.free, self.gamma)

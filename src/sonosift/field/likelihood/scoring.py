@@ -47,7 +47,7 @@ def score(fit: Fit, weights: np.ndarray) -> Score:
     """
     owner, parameter = np.nonzero(fit.free)
     varied = np.flatnonzero(fit.free.any(axis=0))
-    jacobian = fit.vectors.jacobian(varied)[:, fit.free[:, varied]].astype(complex)
+    jacobian = fit.vectors.jacobian(varied)[:, fit.free[:, varied]]
     weighted = fit.precision_times(jacobian)
     gradients = np.vecdot(weighted, fit.filtered_csm[:, owner])
     gradients -= np.vecdot(jacobian, fit.filters[:, owner])

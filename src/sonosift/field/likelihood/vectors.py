@@ -1,11 +1,13 @@
 """The emitters' steering vectors, with their Jacobian and their window mismatch."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 import numpy as np
 
 from sonosift.acoustics.multipoles import multipole_paths
 from sonosift.acoustics.steering import PathSteering
+from sonosift.compiled import kernel
 from sonosift.field.likelihood.space import ParameterSpace
 
 NUDGE = 1e-5  # of a parameter's natural unit, for finite differences in double precision
@@ -23,24 +25,27 @@ def steering_vectors(
 class SteeringVectors(ABC):
     """`rows` `(bins, emitters, mics)` have unit norm; `norms` `(bins, emitters)` were theirs."""
 
-    rows: np.ndarray
-    norms: np.ndarray
-
     def __init__(
         self, space: ParameterSpace, parameters: np.ndarray, frequencies: np.ndarray
     ) -> None:
         self._space, self._parameters, self._frequencies = space, parameters, frequencies
-        self.rows, self.norms = _normalised(self._unscaled())
+        self.rows = self._unscaled()
+        self.norms = _normalise(self.rows)
+
+    @cached_property
+    def scales(self) -> np.ndarray:
+        """The parameters' natural units."""
+        return self._space.scales(self._parameters)
 
     def jacobian(self, varied: np.ndarray) -> np.ndarray:
         """`∂rows/∂parameter` `(bins, emitters, varied, mics)`, less what only rescales a row."""
         size = self._parameters.shape[1]
-        nudges = NUDGE * self._space.scales(self._parameters)[:, varied]
+        nudges = NUDGE * self.scales[:, varied]
         nudged = self._parameters[:, None] + nudges[..., None] * np.eye(size)[varied]
-        jacobian = self._differences(nudged)
-        jacobian *= (1 / (self.norms[..., None] * nudges)).astype(np.float32)[..., None]
-        rows = self.rows.astype(np.complex64)[:, :, None]
-        return jacobian - np.vecdot(rows, jacobian)[..., None] * rows
+        jacobian, rows = self._differences(nudged), self.rows[:, :, None]
+        jacobian -= np.vecdot(rows, jacobian)[..., None] * rows
+        jacobian.view(float)[...] *= (1 / (self.norms[..., None] * nudges))[..., None]
+        return jacobian
 
     def window_mismatch(self, least: float) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """What a frame's finite length adds: unit rows like `rows`, and their relative powers.
@@ -52,7 +57,7 @@ class SteeringVectors(ABC):
 
     @abstractmethod
     def _unscaled(self) -> np.ndarray:
-        """`(bins, emitters, mics)`."""
+        """`(bins, emitters, mics)`, contiguous."""
 
     @abstractmethod
     def _differences(self, nudged: np.ndarray) -> np.ndarray:
@@ -68,11 +73,11 @@ class _SampledVectors(SteeringVectors):
     def _differences(self, nudged: np.ndarray) -> np.ndarray:
         moved = self._sample(nudged.reshape(-1, nudged.shape[2]))
         moved = moved.reshape(len(moved), *nudged.shape[:2], -1)
-        return (moved - (self.rows * self.norms[..., None])[:, :, None]).astype(np.complex64)
+        return moved - (self.rows * self.norms[..., None])[:, :, None]
 
     def _sample(self, parameters: np.ndarray) -> np.ndarray:
-        positions = self._space.positions(parameters)
-        return self._space.steering.vectors(positions, self._frequencies).swapaxes(1, 2)
+        vectors = self._space.steering.vectors(self._space.positions(parameters), self._frequencies)
+        return vectors.swapaxes(1, 2).astype(complex, order="C")
 
 
 class _PathVectors(SteeringVectors):
@@ -82,8 +87,8 @@ class _PathVectors(SteeringVectors):
         self._omega = 2 * np.pi * self._frequencies
         self._amplitudes, self._delays = self._paths(self._parameters)
         phase = np.multiply.outer(-self._omega.astype(np.float32), self._delays.astype(np.float32))
-        self._phasors = np.empty(phase.shape, np.complex64)
-        self._phasors.real, self._phasors.imag = np.cos(phase), np.sin(phase)
+        self._phasors = np.cos(phase), np.sin(phase)
+        self._mismatch_rows: dict[int, np.ndarray] = {}
         return self._sum(self._amplitudes[:, None])[:, :, 0]
 
     def _differences(self, nudged: np.ndarray) -> np.ndarray:
@@ -91,33 +96,43 @@ class _PathVectors(SteeringVectors):
         amplitudes, delays = self._paths(nudged.reshape(-1, size))
         amplitudes = amplitudes.reshape(count, varied, *amplitudes.shape[1:])
         delays = delays.reshape(count, varied, 1, *delays.shape[1:])
+        # A change of delay multiplies by `-jω`, so it is a term of the next higher power.
         own = self._amplitudes[:, None]
-        change = self._sum(own * (delays - self._delays[:, None, None]))
-        change *= (-1j * self._omega).astype(np.complex64)[:, None, None, None]
-        change += self._sum(amplitudes - own)
-        return change
+        terms = np.zeros((count, varied, own.shape[2] + 1, *own.shape[3:]))
+        terms[:, :, :-1] = own * (self._delays[:, None, None] - delays)
+        terms[:, :, 1:] += amplitudes - own
+        return self._sum(terms, highest=1)
 
     def window_mismatch(self, least: float) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        # Each microphone sees the window shifted by its delay `τ`, which adds `τⁿ/n!` times the
-        # spectrum under the window's n-th derivative. For a Hann window of length `T` that has
-        # the mean square `(2π/T)²ⁿ/3`.
-        if not self._space.frame_duration:
-            return [], []
-        shares = self._amplitudes[:, :1] ** 2
-        shares = shares / (shares.sum(axis=(2, 3), keepdims=True) + TINY)
-
-        def centred(values: np.ndarray) -> np.ndarray:
-            return values - np.sum(shares * values, axis=(2, 3), keepdims=True)
-
-        shifts = centred(self._delays[:, None] * (2 * np.pi / self._space.frame_duration))
         terms, powers = [], []
-        for weights in (shifts, centred(shifts**2 / 2)):
-            power = np.sum(shares * weights**2, axis=(1, 2, 3)) / 3
+        for order, (weights, power) in enumerate(self._mismatch):
             if power.max() > least:
-                term = self._sum((self._amplitudes * weights)[:, None])[:, :, 0]
-                terms.append(_normalised(term)[0])
-                powers.append(np.broadcast_to(power, self.norms.shape))
+                if order not in self._mismatch_rows:
+                    rows = self._sum((self._amplitudes * weights)[:, None])[:, :, 0]
+                    _normalise(rows)
+                    self._mismatch_rows[order] = rows
+                terms.append(self._mismatch_rows[order])
+                powers.append(power[None].repeat(len(self.rows), axis=0))
         return terms, powers
+
+    @cached_property
+    def _mismatch(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The weights on the paths, and the power `(emitters,)`, of the first two orders.
+
+        Each microphone sees the window shifted by its delay `τ`, which adds `τⁿ/n!` times the
+        spectrum under the window's n-th derivative. For a Hann window of length `T` that has the
+        mean square `(2π/T)²ⁿ/3`.
+        """
+        if not self._space.frame_duration:
+            return []
+        count, shape = len(self._delays), self._delays[:, None].shape
+        shares = self._amplitudes[:, 0].reshape(count, -1) ** 2
+        shares /= shares.sum(axis=1, keepdims=True) + TINY
+        first = self._delays.reshape(count, -1) * (2 * np.pi / self._space.frame_duration)
+        first -= np.vecdot(shares, first)[:, None]
+        second = first**2 / 2
+        second -= np.vecdot(shares, second)[:, None]
+        return [(w.reshape(shape), np.vecdot(shares, w**2) / 3) for w in (first, second)]
 
     def _paths(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Amplitudes `(emitters, order + 1, paths, mics)` and delays `(emitters, paths, mics)`."""
@@ -125,26 +140,43 @@ class _PathVectors(SteeringVectors):
         terms, delays = multipole_paths(
             steering.propagation, space.positions(parameters), steering.mics, space.multipoles
         )
-        delays = delays - delays[:, :1].mean(axis=2, keepdims=True)  # for single precision
+        delays = delays - delays[:, :1, :1]  # single precision then holds any range
         if not space.weights:
             return terms[:, 0], delays
         return np.einsum("kt,ktnpm->knpm", parameters[:, space.axes :], terms), delays
 
-    def _sum(self, amplitudes: np.ndarray) -> np.ndarray:
-        """`(bins, emitters, n, mics)` from amplitudes `(emitters, n, order + 1, paths, mics)`."""
-        weights = amplitudes.astype(np.complex64)
-        total = np.zeros((), np.complex64)
-        for order in reversed(range(weights.shape[2])):  # Horner's rule in 1 / jω
-            for path in range(weights.shape[3]):
-                term = self._phasors[:, :, None, path] * weights[:, :, order, path]
-                total = np.add(total, term, out=term) if total.ndim else term
-            if order:
-                total *= (-1j / self._omega).astype(np.complex64)[:, None, None, None]
+    def _sum(self, amplitudes: np.ndarray, highest: int = 0) -> np.ndarray:
+        """`(bins, emitters, n, mics)` from amplitudes `(emitters, n, terms, paths, mics)`.
+
+        The terms go with falling powers of `jω`, from the `highest`.
+        """
+        factors = (1j * self._omega[:, None]) ** np.arange(
+            highest, highest - amplitudes.shape[2], -1
+        )
+        total = np.zeros((len(factors), *amplitudes.shape[:2], amplitudes.shape[4]), complex)
+        _add_paths(*self._phasors, np.ascontiguousarray(amplitudes), factors, total)
         return total
 
 
-def _normalised(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    rows = vectors.astype(complex, order="C")
-    norms = np.sqrt(np.vecdot(rows, rows).real + TINY)
-    rows.view(float)[...] *= (1 / norms)[..., None]
-    return rows, norms
+@kernel
+def _add_paths(
+    cos: np.ndarray, sin: np.ndarray, amplitudes: np.ndarray, factors: np.ndarray, total: np.ndarray
+) -> None:
+    emitters, sums, terms, paths, mics = amplitudes.shape
+    for f in range(len(total)):
+        for k in range(emitters):
+            for n in range(sums):
+                for t in range(terms):
+                    for p in range(paths):
+                        for m in range(mics):
+                            phasor = complex(cos[f, k, p, m], sin[f, k, p, m]) * factors[f, t]
+                            size = amplitudes[k, n, t, p, m]
+                            total[f, k, n, m] += complex(size * phasor.real, size * phasor.imag)
+
+
+def _normalise(rows: np.ndarray) -> np.ndarray:
+    """Scale contiguous `rows` to unit norm, in place. Returns the norms that they had."""
+    parts = rows.view(float)
+    norms = np.sqrt(np.vecdot(parts, parts) + TINY)
+    parts *= (1 / norms)[..., None]
+    return norms
