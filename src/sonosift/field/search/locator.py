@@ -96,7 +96,8 @@ class Locator:
 
     def on_final_bins(self, fit: Fit) -> Fit:
         effort, bins = self.settings.effort, fit.bins
-        count = max(effort.final_values // bins.mics**2, len(bins))
+        wanted = effort.final_bins_a_squared_snapshot * bins.snapshots**2
+        count = max(int(min(wanted, effort.final_values / bins.mics**2)), len(bins))
         fit = fit.on(bins.strongest(count))
         return fit.with_better_ambient(self.settings.ambient, try_diffuse=False)
 

@@ -27,7 +27,10 @@ class Effort:
     search_bins: tuple[int, int] = (40, 192)
     search_bins_a_snapshot: float = 3.0
     search_values: int = 2**20
-    final_values: int = 2**21  # the larger budget for the bins that then settle the result
+    # More bins then settle the result, within a larger budget. With few snapshots the quiet ones
+    # tell little, so their number follows the square of the snapshots.
+    final_bins_a_squared_snapshot: float = 1.0
+    final_values: int = 2**21
     grid_points: tuple[int, int] = (1500, 40_000)
     grid_points_a_snapshot: float = 150.0
     grid_phase_step: float = 1.5  # radians between points at the top frequency: inside a main lobe
