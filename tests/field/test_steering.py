@@ -47,6 +47,15 @@ def test_the_fast_path_finds_what_the_plain_one_does():
     np.testing.assert_allclose(plain.levels().total_db, fast.levels().total_db, atol=0.02)
 
 
+def test_both_paths_time_an_echo_alike():
+    wall = ss.Propagation(room=ss.Room([[-1, 0, 0, -1.0, 0.8]]))
+    recording = ss.simulate.free_field(noise(1), POSITIONS[:1], BALL, RATE, 25, 0, wall)
+    paths = np.linalg.norm(np.array([POSITIONS[0], [1.3, 0.3, 0.2]])[:, None] - BALL, axis=2)
+    for mics in (Plain(BALL), BALL):
+        (source,) = ss.decompose(recording, mics, "x=0:1.5,y=0:0.6,z=0:0.4").sources
+        assert source.echoes[0].delay == pytest.approx(np.ptp(paths.mean(axis=1)) / 343, abs=5e-5)
+
+
 def test_cardioids_give_positions_levels_audio_and_the_field(cardioids):
     recording, signals, images = cardioids
     scene = ss.decompose(recording, Cardioids(BALL), REGION, exclude=[5])

@@ -23,7 +23,11 @@ def steering_vectors(
 
 
 class SteeringVectors(ABC):
-    """`rows` `(bins, emitters, mics)` have unit norm; `norms` `(bins, emitters)` were theirs."""
+    """`rows` `(bins, emitters, mics)` have unit norm; `norms` `(bins, emitters)` were theirs.
+
+    Their phase counts from the direct sound's mean arrival, so an emitter's signal is timed as the
+    array hears it.
+    """
 
     def __init__(
         self, space: ParameterSpace, parameters: np.ndarray, frequencies: np.ndarray
@@ -76,8 +80,11 @@ class _SampledVectors(SteeringVectors):
         return moved - (self.rows * self.norms[..., None])[:, :, None]
 
     def _sample(self, parameters: np.ndarray) -> np.ndarray:
-        vectors = self._space.steering.vectors(self._space.positions(parameters), self._frequencies)
-        return vectors.swapaxes(1, 2).astype(complex, order="C")
+        steering, positions = self._space.steering, self._space.positions(parameters)
+        rows = steering.vectors(positions, self._frequencies).swapaxes(1, 2)
+        arrivals = steering.direct_delays(positions).mean(axis=1)
+        advance = np.exp(2j * np.pi * np.outer(self._frequencies, arrivals))
+        return np.ascontiguousarray(rows * advance[..., None])
 
 
 class _PathVectors(SteeringVectors):
@@ -140,7 +147,7 @@ class _PathVectors(SteeringVectors):
         terms, delays = multipole_paths(
             steering.propagation, space.positions(parameters), steering.mics, space.multipoles
         )
-        delays = delays - delays[:, :1, :1]  # single precision then holds any range
+        delays = delays - delays[:, :1].mean(axis=2, keepdims=True)
         if not space.weights:
             return terms[:, 0], delays
         return np.einsum("kt,ktnpm->knpm", parameters[:, space.axes :], terms), delays
