@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from scenes import BOX, LINE, RATE, SPIRAL, TALKERS, nearest, noise
+from scenes import BOX, LINE, RATE, SPIRAL, TALKERS, nearest, noise, speech
 
 import sonosift as ss
+from sonosift.acoustics.geometry import unit_vectors
 from sonosift.simulate import PAPER_REGION
 
 
@@ -73,3 +74,16 @@ def test_the_wrong_geometry_is_a_poor_fit():
 def test_bad_input_is_refused(paper, change, text):
     with pytest.raises(ss.InputError, match=text):
         ss.decompose(**{"recording": paper[0], "mics": LINE} | change)
+
+
+def test_a_tone_that_a_room_hides_is_named():
+    mics = 0.04 * unit_vectors(np.arange(0, 360, 90), 0)
+    positions = [[1, 0.5, 0.4], [-1.6, -1.2, 0.6]]
+    responses = ss.simulate.room_responses(
+        (5, 4.6, 2.7), 0.4, positions, mics, RATE, (-2.2, -2, -1)
+    )
+    tone = 0.1 * np.sin(2 * np.pi * 1310 * np.arange(4 * RATE) / RATE)
+    talker, whine = ss.simulate.play_through([speech(4)[0], tone], responses)
+    alone = ss.decompose(ss.Recording(ss.simulate.with_noise(talker, 30), RATE), mics)
+    both = ss.decompose(ss.Recording(ss.simulate.with_noise(talker + whine, 30), RATE), mics)
+    assert not alone.warnings and len(both.sources) == 1 and "tone at 1310 Hz" in both.warnings[0]

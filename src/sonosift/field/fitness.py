@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from sonosift.dsp.activity import runs
 from sonosift.dsp.covariance import adjoint, diagonal
-from sonosift.field.measurement import loudest_in_bands
+from sonosift.field.measurement import loudest_in_bands, spectral_lines
 from sonosift.field.model import SoundField
 
 BINS = 6  # the loudest of so many bands: each costs an eigendecomposition
@@ -11,6 +12,9 @@ WAVELENGTHS = 2.0  # across the array, from which a diffuse field has no strong 
 COHERENT = 0.3  # of a bin's power in one component: more than reverberation puts there
 CHANCE = 2.0  # times the largest eigenvalue that noise alone gives
 POOR = 0.25  # reverberant rooms and real loudspeakers still reach 0.4
+LOUD_TONE = 0.03  # of all the sound: a fainter one is no source that a listener would miss
+PLACEABLE = 0.1  # wavelengths across the array: under it lies mains hum, which has no direction
+UNCLAIMED = 0.3  # of the sources' share of all sound; a room's fading seldom leaves a tone less
 
 
 def explained_share(sound: SoundField) -> float:
@@ -44,3 +48,25 @@ def poor_fit(share: float) -> list[str]:
         "positions, their order and units, the speed of sound and the region"
     )
     return [message] if share < POOR else []
+
+
+def unclaimed_tones(sound: SoundField) -> list[str]:
+    """A warning for loud tones that no source accounts for, as a room's standing waves cause."""
+    power = diagonal(sound.csm) @ np.abs(sound.gains) ** -2 / len(sound.mics)
+    lowest = PLACEABLE * sound.steering.speed_of_sound / sound.steering.layout.aperture
+    lines = [slice(*run) for run in runs(spectral_lines(power) & (sound.frequencies > lowest))]
+    lines = [line for line in lines if power[line].sum() > LOUD_TONE * power.sum()]
+    if not (lines and sound.is_reverberant):
+        return []
+    claimed = sound.with_outside().received_power().sum(axis=1)
+    least = UNCLAIMED * claimed.sum() / power.sum()
+    tones = [
+        f"{np.average(sound.frequencies[line], weights=power[line]):.4g} Hz"
+        for line in lines
+        if claimed[line].sum() <= least * power[line].sum()
+    ]
+    message = (
+        f"no source was found for the tone at {', '.join(tones)}; in a room, a tone's echoes hide "
+        "where it comes from, so record it from nearer or with a larger array"
+    )
+    return [message] if tones else []

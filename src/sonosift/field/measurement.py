@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import scipy
 
 from sonosift.dsp import speech, welch
 from sonosift.dsp.cross_spectra import CrossSpectra
@@ -24,6 +25,8 @@ LOWEST_AUDIBLE_TOP = 100.0  # Hz: cross-spectra that end lower are of infrasound
 UNKNOWN_SNAPSHOTS = 100.0  # assumed of cross-spectra that do not say; the misfit then sets the bar
 # Fewer evenly spaced bins than this are picked frequencies, such as 1, 2 and 3 kHz, not an FFT's.
 FEWEST_CONTIGUOUS_BINS = 16
+# A line stands so far above the median of so many bins around it, as a voice's pitch does not.
+LINE_HEIGHT, LINE_SURROUNDINGS = 8.0, 17
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,6 +162,11 @@ def loudest_in_bands(power: np.ndarray, count: int) -> np.ndarray:
     """The index of the highest `power` `(bins,)` in each of `count` bands: no tone is missed."""
     bands = np.array_split(np.arange(len(power)), min(count, len(power)))
     return np.array([band[power[band].argmax()] for band in bands])
+
+
+def spectral_lines(power: np.ndarray) -> np.ndarray:
+    """Which bins of `power` `(bins,)` hold a tone."""
+    return power > LINE_HEIGHT * scipy.ndimage.median_filter(power, LINE_SURROUNDINGS)
 
 
 def _power_of_two(least: float) -> int:

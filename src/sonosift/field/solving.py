@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from sonosift.field import fourier_sign
 from sonosift.field.error_bars import with_systematic_errors
-from sonosift.field.fitness import explained_share, poor_fit
+from sonosift.field.fitness import explained_share, poor_fit, unclaimed_tones
 from sonosift.field.grid_solver import GridSolver
 from sonosift.field.gridded import solve_on_grid
 from sonosift.field.model import SoundField
@@ -26,6 +26,7 @@ def solve(problem: Problem, solver: GridSolver | None, settings: Settings = DEFA
     if (lags := late_samples(sound)) is not None:
         sound, explained = _solved(aligned(problem, lags), solver, settings)
     doubts = check_wiring(sound.measurement, sound.steering, sound.channels) + poor_fit(explained)
+    doubts += unclaimed_tones(sound)
     sound = replace(sound, warnings=(*doubts, *sound.warnings))
     return with_activity(with_systematic_errors(sound, problem))
 

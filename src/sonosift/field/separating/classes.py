@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import median_filter
 
 from sonosift.acoustics.geometry import distances
 from sonosift.dsp import speech
 from sonosift.dsp.covariance import TINY
 from sonosift.dsp.spatial_classes import SpatialClasses
 from sonosift.dsp.stft import Stft, fast_frame
+from sonosift.field.measurement import spectral_lines
 from sonosift.field.model import SoundField
 from sonosift.field.separating.beams import LEAST_FRAME_OVER_DELAY
 
@@ -18,8 +18,6 @@ LOUD_OUTSIDER = 0.25  # of the faintest source: in a room, a fainter one is like
 FEWEST_FRAMES = 8  # lengths of the recording: with fewer, what is learned fits chance
 BLOCK_POINTS = 2**20  # bins times frames that are learned together, which bounds the memory
 STEADY = 0.6  # of its mean power, under which even several voices at once often drop
-# A line stands so far above the median of so many bins around it, as a voice's pitch does not.
-LINE_HEIGHT, LINE_SURROUNDINGS = 8.0, 17
 TONAL = 0.7  # of a source's power, in lines: the peaks of a fitted spectrum alone are often chance
 
 
@@ -99,7 +97,7 @@ def power_shares(sound: SoundField, frequencies: np.ndarray) -> np.ndarray:
 def prominence(sound: SoundField, frequencies: np.ndarray) -> np.ndarray:
     """Weights `(bins, sources)` of 1, but a tonal source's lines count as much as all the rest."""
     received, total = _mean_powers(sound)
-    is_line = total > LINE_HEIGHT * median_filter(total, LINE_SURROUNDINGS)
+    is_line = spectral_lines(total)
     in_lines = received * is_line[:, None]
     is_tonal = in_lines.sum(axis=0) > TONAL * received.sum(axis=0)
     lines = sound.interpolated(in_lines * is_tonal / total[:, None], frequencies) ** 2
