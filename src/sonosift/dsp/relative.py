@@ -61,7 +61,9 @@ class Rtf:
         """The relative impulse responses beside the RTFs' magnitudes."""
         from sonosift.report.rtf_figures import plot_rtf
 
-        return plot_rtf(self)
+        times = (np.arange(self.relative_ir.shape[1]) - self.delay) / self.rate
+        spectra = self.rtf, self.frequencies, self.uncertainty
+        return plot_rtf(self.relative_ir, times, *spectra, self.reference, self.method)
 
     def _repr_png_(self) -> bytes:
         return self.plot()._repr_png_()

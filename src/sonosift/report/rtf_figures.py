@@ -3,29 +3,35 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from sonosift.dsp.relative import Rtf
 from sonosift.report.figures import SIGNED_COLOURS, Figure, new_figure
 
 MOST_LABELS = 8
 
 
-def plot_rtf(estimate: Rtf) -> Figure:
-    """See `Rtf.plot`."""
+def plot_rtf(
+    relative_ir: np.ndarray,
+    times: np.ndarray,
+    rtf: np.ndarray,
+    frequencies: np.ndarray,
+    uncertainty: np.ndarray | None,
+    reference: int,
+    method: str,
+) -> Figure:
+    """See `Rtf.plot`, and `Rtf` for the arrays. `times` `(taps,)` are in seconds."""
     figure, (time, frequency) = new_figure(1, 2)
-    mics, taps = estimate.relative_ir.shape
-    times, sizes = 1000 * (np.arange(taps) - estimate.delay) / estimate.rate, np.abs(estimate.rtf)
-    for mic in np.delete(np.arange(mics), estimate.reference):
-        time.plot(times, estimate.relative_ir[mic], lw=1, label=f"channel {mic + 1}")
-        (line,) = frequency.plot(estimate.frequencies, _decibels(sizes[:, mic]), lw=1)
-        if estimate.uncertainty is not None:
-            bounds = (sizes[:, mic] + sign * estimate.uncertainty[:, mic] for sign in (-1, 1))
+    mics, sizes = len(relative_ir), np.abs(rtf)
+    for mic in np.delete(np.arange(mics), reference):
+        time.plot(1000 * times, relative_ir[mic], lw=1, label=f"channel {mic + 1}")
+        (line,) = frequency.plot(frequencies, _decibels(sizes[:, mic]), lw=1)
+        if uncertainty is not None:
+            bounds = (sizes[:, mic] + sign * uncertainty[:, mic] for sign in (-1, 1))
             shade = {"color": line.get_color(), "alpha": 0.15, "lw": 0}
-            frequency.fill_between(estimate.frequencies, *map(_decibels, bounds), **shade)
+            frequency.fill_between(frequencies, *map(_decibels, bounds), **shade)
     time.set(xlabel="time (ms)", ylabel="relative impulse response")
     frequency.set(xlabel="frequency (Hz)", ylabel="RTF magnitude (dB)")
     if mics <= MOST_LABELS + 1:
         time.legend(frameon=False, fontsize=8)
-    figure.suptitle(f"Against channel {estimate.reference + 1}, by the method {estimate.method}")
+    figure.suptitle(f"Against channel {reference + 1}, by the method {method}")
     return figure
 
 
