@@ -6,7 +6,7 @@ from argparse import ArgumentTypeError
 from collections.abc import Callable, Sequence
 
 from sonosift.errors import InputError
-from sonosift.limits import MAX_CHANNELS
+from sonosift.limits import MAX_CHANNELS, RATES
 
 # Beyond any length, rate or time of acoustics, and far from overflowing when multiplied.
 SMALLEST, LARGEST = 1e-9, 1e9
@@ -67,7 +67,7 @@ def whole_within(low: int, high: int = int(LARGEST)) -> Callable[[str], int]:
 
 number = number_within(-LARGEST)
 positive = number_within(SMALLEST)
-rate = number_within(10, 1e7)
+rate = number_within(*RATES)
 decibels = number_within(-300, 300)
 count = whole_within(1)
 

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import logging
 import signal
 import sys
 import warnings
@@ -31,6 +32,8 @@ def launch() -> int:
     """The program. Being told to stop cleans up as Ctrl-C does."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # It would report on its font cache, and on a home folder that cannot be written to.
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
     return main()
 
 

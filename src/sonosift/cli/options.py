@@ -2,7 +2,7 @@
 
 import argparse
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -42,9 +42,9 @@ def add_declared(parser: argparse.ArgumentParser, options: Mapping[str, Option])
     parser.set_defaults(declared=[*(parser.get_default("declared") or ()), *typed])
 
 
-def given(arguments: argparse.Namespace) -> dict[str, Any]:
-    """The declared options that were typed, as Python values."""
-    found = {name: getattr(arguments, name) for name in arguments.declared}
+def given(arguments: argparse.Namespace, names: Sequence[str] = ()) -> dict[str, Any]:
+    """Those of `names`, or else of the declared options, that were typed, as Python values."""
+    found = {name: getattr(arguments, name) for name in names or arguments.declared}
     return {name: value for name, value in found.items() if value is not None}
 
 

@@ -35,15 +35,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--array", type=int, choices=range(1, 7), help="MIRaGe's array (default: 1)")
     add("--t60", metavar="MS", type=values.count, help="MIRaGe's reverberation time")
     add("--atoms", metavar="N", type=values.count, help="of the dictionary (default: up to 512)")
-    add("--sparsity", metavar="N", type=values.count, default=8)
+    add("--sparsity", metavar="N", type=values.count)
     add(
         "--iterations",
         metavar="N",
         type=values.count,
-        default=50,
         help="of K-SVD (default: 50)",
     )
-    add("--seed", metavar="N", type=values.whole_within(0, 2**128), default=0)
+    add("--seed", metavar="N", type=values.whole_within(0, 2**128))
 
     estimate = actions.add_parser("estimate", help="estimate a talker's RTF from a recording")
     options.add_recording(estimate)
@@ -67,7 +66,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--delta",
         metavar="D",
         type=values.number_within(0),
-        default=0.1,
         help="the tolerance on the kept bins",
     )
 
@@ -111,7 +109,7 @@ def _learn(arguments: argparse.Namespace) -> None:
             training = training.select(arguments.channels)
         if arguments.area:
             training = training.within(parse_region(arguments.area))
-        model = learn(training, **{name: getattr(arguments, name) for name in names})
+        model = learn(training, **options.given(arguments, names))
     with claim.writing() as (model_file, picture_file):
         save_model(model, model_file)
         save_figure(plot_atoms(model.relative_ir, model.reference, model.dictionary), picture_file)
@@ -138,7 +136,7 @@ def _estimate(arguments: argparse.Namespace) -> None:
     recording = take.recording()
     model, noise, inputs = options.talker_of(arguments, take)
     names = ("method", "reference", "taps", "delay", "percent", "threshold", "delta")
-    settings = {name: getattr(arguments, name) for name in names}
+    settings = options.given(arguments, names)
     for name in ("sinr", "mask"):
         if path := getattr(arguments, name):
             settings[name] = read_values(path, {name})

@@ -29,8 +29,12 @@ class Health:
     warnings: tuple[str, ...]
 
 
-def check_channels(data: Recording | CrossSpectra, exclude: Sequence[int] = ()) -> Health:
-    """Leave out `exclude` (from 0), dead channels and copies; refuse non-finite samples."""
+def check_channels(data: Recording | CrossSpectra, exclude: Sequence[int] | None = None) -> Health:
+    """Leave out `exclude` (from 0), dead channels and copies; refuse non-finite samples.
+
+    `exclude` is `None` where the user has no such argument, so that no message suggests it.
+    """
+    can_exclude, exclude = exclude is not None, () if exclude is None else exclude
     if unknown := [channel for channel in exclude if not 0 <= channel < data.channels]:
         raise InputError(
             f"cannot exclude {named(unknown)} (counting from 1) of {data.channels} channels"
@@ -40,7 +44,7 @@ def check_channels(data: Recording | CrossSpectra, exclude: Sequence[int] = ()) 
         raise InputError("every channel is excluded; keep at least two")
     chosen = data.select(kept) if len(exclude) else data
     if isinstance(chosen, Recording):
-        power, products, clipped = _survey(chosen, kept)
+        power, products, clipped = _survey(chosen, kept, can_exclude)
     else:
         power, products = diagonal(chosen.csm).sum(axis=0), chosen.csm.sum(axis=0).real
         clipped = np.zeros(len(kept))
@@ -74,16 +78,23 @@ def named(channels: Iterable[int]) -> str:
     return f"channel{'s' * (len(numbers) > 1)} {', '.join(numbers)}"
 
 
-def refuse_non_finite(finite: np.ndarray, channels: np.ndarray) -> None:
+def refuse_non_finite(finite: np.ndarray, channels: np.ndarray, can_exclude: bool = True) -> None:
     """Name the `channels` whose samples are not all `finite`."""
-    if not finite.all():
-        raise InputError(
-            f"{named(channels[~finite])}: non-finite samples (NaN or infinite); repair the "
-            f"recording, or leave that out with `exclude={channels[~finite].tolist()}`"
-        )
+    if finite.all():
+        return
+    faulty, remedy = channels[~finite], "cut that part out"
+    if finite.any():
+        remedy = "select the other channels"
+        if can_exclude:
+            remedy = f"leave that out with `exclude={faulty.tolist()}`"
+    raise InputError(
+        f"{named(faulty)}: non-finite samples (NaN or infinite); repair the recording, or {remedy}"
+    )
 
 
-def _survey(recording: Recording, channels: np.ndarray) -> tuple[np.ndarray, ...]:
+def _survey(
+    recording: Recording, channels: np.ndarray, can_exclude: bool
+) -> tuple[np.ndarray, ...]:
     """Each channel's variance, the channels' inner products, and their clipped shares."""
     size = BLOCK_VALUES // recording.channels
     count = min(-(-recording.length // size), SURVEYED_BLOCKS)
@@ -91,7 +102,7 @@ def _survey(recording: Recording, channels: np.ndarray) -> tuple[np.ndarray, ...
     for start in np.linspace(0, max(recording.length - size, 0), count).astype(int).tolist():
         block = recording.read(start, min(start + size, recording.length))
         high, low = block.max(axis=1), block.min(axis=1)
-        refuse_non_finite(np.isfinite(high) & np.isfinite(low), channels)
+        refuse_non_finite(np.isfinite(high) & np.isfinite(low), channels, can_exclude)
         sample = block[:, :: max(block.shape[1] // FINGERPRINT, 1)].astype(float)
         prints.append(sample - sample.mean(axis=1, keepdims=True))
         variances.append(block.var(axis=1, dtype=float) * (high > low))

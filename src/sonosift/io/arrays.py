@@ -13,7 +13,7 @@ from sonosift.io.reading import split_variable
 
 
 def read_array(path: str | Path, units: str | None = None) -> np.ndarray | Board:
-    """Read an array as the option `--mics` does, with its channel map if it has one.
+    """Read an array, with its channel map if it has one.
 
     Parameters
     ----------

@@ -2,10 +2,11 @@
 
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -32,6 +33,11 @@ class Variable:
     on_disk: bool = False
 
     @property
+    def steps(self) -> list[str]:
+        """The groups that hold it, and then its own name."""
+        return [step for step in self.name.replace("@", "/").split("/") if step]
+
+    @property
     def key(self) -> str:
         """The name's last part, without case or stray white space."""
         return self.name.replace("@", "/").rsplit("/", 1)[-1].strip().casefold()
@@ -51,12 +57,31 @@ class Container:
         opener = {".npy": _npy, ".npz": _npz, ".mat": _mat}.get(suffix, _hdf5)
         with reading(path, f"a {suffix} file"):
             self.variables = list(opener(self.path))
+        self._home: list[str] | None = None
+
+    def around(self, variable: Variable) -> Self:
+        """The same file, in which a name means what lies nearest to `variable`.
+
+        So a rate is that of the samples' own struct or group, and not of another take.
+        """
+        view = copy(self)
+        view._home = variable.steps
+        return view
 
     def find(self, *names: str) -> Variable | None:
         """The first variable with one of these `names`, in any letter case and any group."""
+        return next(iter(self._named(names)), None)
+
+    def numeric(self, *names: str) -> Variable | None:
+        """Like `find`, but passes over text and cells of such a name."""
+        return next((v for v in self._named(names) if v.dtype.kind in "fiu"), None)
+
+    def _named(self, names: Sequence[str]) -> list[Variable]:
         wanted = [name.casefold() for name in names]
-        found = (v for name in wanted for v in self.variables if name in (v.key, v.name.casefold()))
-        return next(found, None)
+        found = [v for name in wanted for v in self.variables if name in (v.key, v.name.casefold())]
+        if (home := self._home) is not None:
+            found.sort(key=lambda v: (-_shared(home, v.steps[:-1]), len(v.steps)))
+        return found
 
     def value(self, *names: str) -> np.ndarray | None:
         variable = self.find(*names)
@@ -64,9 +89,9 @@ class Container:
 
     def number(self, *names: str) -> float | None:
         """The one number stored under one of `names`."""
-        value = self.value(*names)
-        is_number = value is not None and value.dtype.kind in "fiu" and len(np.unique(value)) == 1
-        return float(np.ravel(value)[0]) if is_number else None  # type: ignore[arg-type]
+        variable = self.numeric(*names)
+        values = np.unique(variable.load() if variable else [])
+        return float(values[0]) if len(values) == 1 else None
 
     def text(self, *names: str) -> str:
         value = self.value(*names)
@@ -92,6 +117,11 @@ class Container:
         arrays = [v for v in self.variables if "@" not in v.name][:LISTED]
         listing = ", ".join(f"{v.name} {v.shape}" for v in arrays) or "no arrays"
         raise InputError(f"{self.path} {problem}; it holds {listing}. Name one as FILE:VARIABLE")
+
+
+def _shared(first: list[str], second: list[str]) -> int:
+    """How many steps two paths have in common."""
+    return sum(first[:n] == second[:n] for n in range(1, min(len(first), len(second)) + 1))
 
 
 def _npy(path: Path) -> Iterator[Variable]:

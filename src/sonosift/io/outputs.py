@@ -2,12 +2,14 @@
 
 A command never replaces or removes an input. Apart from the file that `-o` names, it replaces or
 removes only what the same command wrote before, and only if nobody has changed that. A command
-claims its outputs before it computes, and the claim is checked again when they are published.
+claims its outputs before it computes, and the claim is checked again when they are published. A
+result that is refused only then is set aside, because a live capture cannot be made again.
 """
 
 import os
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from sonosift.errors import InputError
@@ -39,17 +41,34 @@ class FolderClaim:
         self._check(self.names, read_ledger(self.folder), _scene_recordings(self.folder))
 
     @contextmanager
-    def writing(self) -> Iterator[Path]:
+    def writing(self, rescue: bool = True) -> Iterator[Path]:
         """A staging folder, whose files move to `folder` if the block succeeds.
 
         They supersede the command's earlier result of the same names. Its other files are
-        removed, unless they were changed since or are still needed.
+        removed, unless they were changed since or are still needed. If something has come in
+        their way, they are kept with `rescue` in a new folder, which the error names.
         """
         with staging_in(self.folder, self.folder) as staging:
             yield staging
             run = Run(self.command, {f.name: checksum(f) for f in sorted(staging.iterdir())})
             with one_at_a_time(self.folder):
-                self._publish(run, staging)
+                runs, recordings = read_ledger(self.folder), _scene_recordings(self.folder)
+                try:
+                    check_output(self.folder / LEDGER)
+                    self._check(run.files, runs, recordings)
+                except InputError as error:
+                    if not rescue:
+                        raise
+                    aside = self._set_aside(run, staging)
+                    raise InputError(f"{error}. This run's result is saved in {aside}") from None
+                self._publish(run, staging, runs, recordings)
+
+    def _set_aside(self, run: Run, staging: Path) -> Path:
+        names = (self.folder / f"rescued-{number}" for number in count(1))
+        aside = staging.rename(next(name for name in names if not os.path.lexists(name)))
+        with suppress(OSError):  # the files matter more than the record of them
+            write_ledger(aside, [run], staging.parent)
+        return aside
 
     def _check(self, names: Collection[str], runs: list[Run], recordings: list[Path]) -> None:
         for file in filter(os.path.lexists, (self.folder / name for name in names)):
@@ -75,9 +94,7 @@ class FolderClaim:
     def _is_own(self, run: Run) -> bool:
         return run.command == self.command if run.command else self.names[0] in run.files
 
-    def _publish(self, new: Run, staging: Path) -> None:
-        runs, recordings = read_ledger(self.folder), _scene_recordings(self.folder)
-        self._check(new.files, runs, recordings)
+    def _publish(self, new: Run, staging: Path, runs: list[Run], recordings: list[Path]) -> None:
         superseded = [run for run in runs if self._is_own(run) and run.files.keys() & new.files]
         others = [self._remainder(run, new) for run in runs if run not in superseded]
         left = {name for run in superseded for name in run.files} - new.files.keys()
@@ -125,13 +142,13 @@ class FileClaim:
         with ExitStack() as stack:
             output = beside = stack.enter_context(atomic_path(self.output, self._inputs))
             if self._side:
-                beside = stack.enter_context(self._side.writing()) / self._side.names[0]
+                beside = stack.enter_context(self._side.writing(rescue=False)) / self._side.names[0]
             yield output, beside
 
 
-def numbered(pattern: str, count: int) -> list[str]:
-    """The names that `pattern`, such as `source-{}.wav`, gives from 1 to `count`."""
-    return [pattern.format(number) for number in range(1, count + 1)]
+def numbered(pattern: str, last: int) -> list[str]:
+    """The names that `pattern`, such as `source-{}.wav`, gives from 1 to `last`."""
+    return [pattern.format(number) for number in range(1, last + 1)]
 
 
 def _collide(first: Path, second: Path) -> bool:

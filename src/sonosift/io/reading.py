@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sonosift.errors import InputError
-from sonosift.limits import MAX_ARRAY_BYTES
+from sonosift.limits import MAX_ARRAY_BYTES, RATES
 
 
 def split_variable(spec: str | Path) -> tuple[Path, str | None]:
@@ -42,6 +42,26 @@ def check_size(
             f"{label} would take {size / 2**20:,.0f} MiB, and the limit is "
             f"{limit / 2**20:,.0f} MiB; check that it is the right file, or save a part of it"
         )
+
+
+def believed_rate(stated: float | None, given: float | None = None) -> float | None:
+    """The rate that a file states, unless it is a placeholder, such as 0 or 1, or is damaged.
+
+    Nor is it believed if the `given` rate shows it to be in kilohertz.
+    """
+    if stated is None or (given and math.isclose(given, 1000 * stated)):
+        return None
+    return stated if RATES[0] <= stated <= RATES[1] else None
+
+
+def missing_rate(label: str, stated: float | None) -> InputError:
+    """The refusal of a file with no `believed_rate`, for which none was given."""
+    if stated is None:
+        return InputError(f"{label} states no sampling rate; give it with `rate`")
+    return InputError(
+        f"{label} states a sampling rate of {stated:g} Hz, outside {RATES[0]:g} Hz to "
+        f"{RATES[1] / 1e6:g} MHz; give the true one with `rate`"
+    )
 
 
 @contextmanager

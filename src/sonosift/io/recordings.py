@@ -13,7 +13,7 @@ from sonosift.dsp.health import named
 from sonosift.dsp.recording import Metadata, Recording, SampleStore
 from sonosift.errors import InputError
 from sonosift.io.containers import SUFFIXES, Container, Variable
-from sonosift.io.reading import naming, natural_key, split_variable
+from sonosift.io.reading import believed_rate, missing_rate, naming, natural_key, split_variable
 from sonosift.io.sound_store import SoundFileStore
 from sonosift.io.spectra_files import holds_spectra, read_spectra, stored_conditions, stored_weights
 from sonosift.io.stores import ArrayStore, StackedStore
@@ -48,7 +48,7 @@ def read_recording(paths: Paths, rate: float | None = None) -> Recording:
         file a microphone, as a list or a folder. These are taken in natural order (`CH2` before
         `CH10`), which `metadata.paths` lists.
     rate
-        Hertz, for a file that states none.
+        Hertz, for a file that states none, or one outside 10 Hz to 10 MHz.
 
     Returns
     -------
@@ -100,6 +100,8 @@ def _corrected(specs: Sequence[str], parts: Sequence[_Part], rate: float | None)
                 "that sonosift does not apply; give the cross-spectra that were built with them "
                 f"(*CsmEss.h5), or {spec}:microphoneDataPa for the uncorrected samples"
             )
+    if rate is None and not believed_rate(parts[0].rate):
+        raise missing_rate(specs[0], parts[0].rate)
     recording = _joined(specs, parts, rate)
     if all(part.weights is None for part in parts):
         return recording
@@ -116,8 +118,9 @@ def _joined(specs: Sequence[str], parts: Sequence[_Part], rate: float | None) ->
                 f"{first.store.shape[1]} at {first.rate} Hz; give the channels of one recording"
             )
     if first.rate is None and rate is None:
-        raise InputError(f"{specs[0]} states no sampling rate; give it with `rate`")
-    if first.rate and rate and not np.isclose(rate, first.rate):
+        raise missing_rate(specs[0], None)
+    stated = believed_rate(first.rate, rate)
+    if stated and rate and not np.isclose(rate, stated):
         raise InputError(f"{specs[0]} is at {first.rate:g} Hz, not {rate:g} Hz; leave out `rate`")
     metadata = replace(
         Metadata() if parts[1:] else first.metadata,
@@ -127,7 +130,7 @@ def _joined(specs: Sequence[str], parts: Sequence[_Part], rate: float | None) ->
     )
     store = StackedStore([part.store for part in parts]) if parts[1:] else first.store
     with naming(specs[0]):
-        return Recording(store, first.rate or rate or 0, metadata)
+        return Recording(store, stated or rate or first.rate or 0, metadata)
 
 
 def expand(paths: Paths) -> list[str]:
@@ -161,8 +164,9 @@ def _open(spec: str, container: Container | None = None) -> _Part:
         raise InputError(f"{file} holds cross-spectra, and this needs samples; give a recording")
     variable = container.pick(name, "a recording", SAMPLE_NAMES, _is_audio)
     store = ArrayStore(variable, True if variable.key == TIME_FIRST[0] else None)
+    container = container.around(variable)
     metadata = stored_conditions(container, store.shape[0])
-    rate = container.number(*(f"{variable.name}@{key}" for key in RATE_NAMES), *RATE_NAMES)
+    rate = container.number(*RATE_NAMES)
     if variable.key != TIME_FIRST[1]:
         return _Part(store, rate, metadata)
     weights, corrections = stored_weights(container, store.shape[0])

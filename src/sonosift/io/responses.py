@@ -12,9 +12,10 @@ from sonosift.errors import InputError
 from sonosift.io.containers import Container, Variable
 from sonosift.io.mirage import mirage_folders, read_mirage
 from sonosift.io.positions import is_positions, stored_positions
-from sonosift.io.reading import naming, split_variable
+from sonosift.io.reading import believed_rate, missing_rate, naming, split_variable
 from sonosift.io.recordings import AUDIO_SUFFIXES, RATE_NAMES, read_recording, sound_files
 from sonosift.io.sofa import is_sofa, sofa_mics, sofa_places, sofa_responses, sofa_warnings
+from sonosift.io.sound_store import SoundFileStore
 from sonosift.rtf.training import TrainingSet
 
 RESPONSE_NAMES = ("ir", "irs", "rir", "rirs", "responses", "h")
@@ -39,7 +40,7 @@ def read_responses(
         A `.npz`, MAT, HDF5 or SOFA file (`file:variable` picks from one), a folder with one
         multichannel file a place, or a MIRaGe download.
     rate
-        Hertz, for a file that states none.
+        Hertz, for a file that states none, or one outside 10 Hz to 10 MHz.
     played
         Whether a folder holds recordings of noise or speech, and not impulse responses. By default
         its first file tells.
@@ -58,16 +59,21 @@ def read_responses(
     if array is not None or t60 is not None:
         raise InputError(f"{path} is no MIRaGe download; leave out the array and the T60")
     if file.is_dir():
-        return _folder(file, played)
+        return _folder(file, played, rate)
     if file.suffix.lower() in AUDIO_SUFFIXES:
         raise InputError(f"{path} holds one place; give a folder with one such file for each place")
     container = Container(file)
     with naming(file):
-        read = _sofa if is_sofa(container) else _arrays
-        responses, known = read(container, name)
-        stated = container.number(*RATE_NAMES)
+        if is_sofa(container):
+            responses, known = _sofa(container, name)
+        else:
+            variable = container.pick(name, "impulse responses", RESPONSE_NAMES, _is_cube)
+            container = container.around(variable)
+            responses, known = _arrays(container, variable.load())
+        stored = container.number(*RATE_NAMES)
+        stated = believed_rate(stored, rate)
         if not (stated or rate):
-            raise InputError("it states no sampling rate; give it with `rate`")
+            raise missing_rate("it", stored)
         if stated and rate and stated != rate:
             raise InputError(
                 f"it is at {stated:g} Hz; to convert it, learn with `resample={rate:g}`"
@@ -84,9 +90,8 @@ def _sofa(container: Container, name: str | None) -> tuple[np.ndarray, dict[str,
     return responses, {**known, "warnings": sofa_warnings(container)}
 
 
-def _arrays(container: Container, name: str | None) -> tuple[np.ndarray, dict[str, Any]]:
-    responses = container.pick(name, "impulse responses", RESPONSE_NAMES, _is_cube).load()
-    stored = container.find("positions"), container.find("mics")
+def _arrays(container: Container, responses: np.ndarray) -> tuple[np.ndarray, dict[str, Any]]:
+    stored = container.numeric("positions"), container.numeric("mics")
     known: dict[str, Any] = {}
     if container.path.suffix.lower() not in (".npz", ".npy"):
         responses, known["warnings"] = _in_order(responses, stored)
@@ -145,14 +150,15 @@ def _time_axis(responses: np.ndarray) -> int:
     return int(spreads.argmax())
 
 
-def _folder(folder: Path, played: bool | None) -> TrainingSet:
+def _folder(folder: Path, played: bool | None, rate: float | None) -> TrainingSet:
     files = sound_files(folder)
     if not files:
         raise InputError(f"{folder} holds no sound files; give one multichannel file a place")
-    first = read_recording(files[0])
+    rate = rate if rate and not believed_rate(SoundFileStore(files[0]).rate) else None
+    first = read_recording(files[0], rate)
 
     def read(index: int) -> Recording:
-        recording = read_recording(files[index])
+        recording = read_recording(files[index], rate)
         if (recording.channels, recording.rate) != (first.channels, first.rate):
             raise InputError(
                 f"{files[index]} has {recording.channels} channels at {recording.rate:g} Hz, "

@@ -19,7 +19,7 @@ LAYOUT_SHAPE = (2, 3, 4)  # of the benchmark's dataLayout, unless its writer rev
 def holds_spectra(container: Container, name: str | None) -> bool:
     """Whether the variable `name`, or without one the file, is cross-spectra."""
     if name:
-        variable = container.find(name.strip("/"))
+        variable = container.find(name.strip("/"), name.strip("/").replace(".", "/"))
         return bool(variable and _is_csm(variable))
     if container.find("csmReal", "csm"):
         return True
@@ -28,17 +28,17 @@ def holds_spectra(container: Container, name: str | None) -> bool:
 
 def read_spectra(container: Container, name: str | None, conjugate: bool) -> CrossSpectra:
     """The cross-spectra of a NumPy, MAT or Array Methods Benchmark file."""
-    hertz = container.value(*FREQUENCY_NAMES)
-    if hertz is None:
-        raise InputError("the cross-spectra have no frequencies; store them as 'frequencies'")
-    hertz = hertz.ravel()
     benchmark = container.find("csmReal")
+    variable = benchmark or container.pick(name, "cross-spectra", ["csm"], _is_csm)
+    container = container.around(variable)
+    frequencies = container.numeric(*FREQUENCY_NAMES)
+    if frequencies is None:
+        raise InputError("the cross-spectra have no frequencies; store them as 'frequencies'")
+    hertz = frequencies.load().ravel()
     if benchmark:
         csm = _benchmark_csm(container, benchmark, hertz)
     else:
-        csm = _bins_first(
-            container.pick(name, "cross-spectra", ["csm"], _is_csm).load(), len(hertz)
-        )
+        csm = _bins_first(variable.load(), len(hertz))
     metadata = replace(
         stored_conditions(container, csm.shape[-1]),
         in_pascals="pa" in container.text("csmUnits"),
@@ -50,10 +50,11 @@ def read_spectra(container: Container, name: str | None, conjugate: bool) -> Cro
 
 def stored_conditions(container: Container, channels: int) -> Metadata:
     """The microphone positions, speed of sound and flow, where the file holds them."""
-    variable, positions = container.find(*POSITION_NAMES), None
+    variable, positions = container.numeric(*POSITION_NAMES), None
     if variable and is_positions(variable) and channels in variable.shape:
         positions = stored_positions(container, variable)
-    mach = container.value("machNumber", "mach")
+    stated = container.numeric("machNumber", "mach")
+    mach = stated.load() if stated else None
     if mach is not None and mach.size != 3 and mach.any():
         raise InputError(f"{container.path} gives a Mach number but no direction; store x, y, z")
     flow = tuple(mach.ravel().astype(float).tolist()) if mach is not None and mach.any() else None

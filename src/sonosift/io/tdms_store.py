@@ -1,7 +1,10 @@
 """Samples in NI's TDMS files."""
 
+import logging
 import threading
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,7 +35,7 @@ class TdmsStore:
 
     def __init__(self, path: Path, group: str | None) -> None:
         self._path, self._group = existing_file(path), group
-        with reading(path, "TDMS"):
+        with reading(path, "TDMS"), _logged() as records:
             file = _open(path, self)
             self._group = _chosen_group(file, path, group)
             listed = [_describe(file, channel) for channel in file[self._group].channels()]
@@ -43,6 +46,8 @@ class TdmsStore:
             if not shortest.length:
                 raise InputError(f"{path} is truncated before {shortest.name}; copy it again")
             self._channels = [file[self._group][channel.name] for channel in kept]
+            for channel in self._channels:
+                _ = channel.dtype  # looks up the scaling, and logs one that it does not know
             # npTDMS decodes whole chunks, however little of them is asked for.
             chunk = next(filter(None, map(len, self._channels[0].data_chunks())))
         steps = sorted({channel.step for channel in kept if channel.step})
@@ -60,6 +65,11 @@ class TdmsStore:
             self.warnings.append(
                 f"{path} is truncated: read as far as all channels go ({shortest.length} samples)"
             )
+        self.warnings += dict.fromkeys(
+            f"{path}: read unscaled, so levels may be wrong ({record.getMessage()})"
+            for record in records
+            if record.name == "nptdms.scaling"
+        )
         self._stride = min(chunk, MOST_HELD // len(kept))
         self._first, self._held = 0, np.empty((len(kept), 0))
         self._lock = threading.Lock()
@@ -78,6 +88,18 @@ class TdmsStore:
                     row[:] = channel[first:last]
                 self._first, self._held = first, held
             return self._held[:, start - self._first : stop - self._first].copy()
+
+
+@contextmanager
+def _logged() -> Iterator[list[logging.LogRecord]]:
+    """What npTDMS would print meanwhile. It has a handler of its own, on standard error."""
+    handler = import_extra("nptdms.log", "tdms").log_manager.console_handler
+    records: list[logging.LogRecord] = []
+    handler.addFilter(records.append)  # which returns nothing, so nothing is printed
+    try:
+        yield records
+    finally:
+        handler.removeFilter(records.append)
 
 
 def _open(path: Path, owner: object) -> Any:

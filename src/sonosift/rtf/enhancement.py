@@ -117,7 +117,7 @@ class Enhancer:
         block = np.asarray(samples, np.float32)
         if block.ndim != 2 or len(block) != self._channels:
             raise InputError(f"a block must be ({self._channels}, samples), not {block.shape}")
-        refuse_non_finite(np.isfinite(block[self._used].sum(axis=1)), self._used)
+        refuse_non_finite(np.isfinite(block[self._used].sum(axis=1)), self._used, can_exclude=False)
         self._waiting = np.hstack([self._waiting, block[self._used]])
         self._owed += block.shape[1]
 

@@ -5,6 +5,7 @@ from numbers import Integral
 import numpy as np
 
 from sonosift.dsp import speech
+from sonosift.dsp.health import named
 from sonosift.dsp.recording import Recording
 from sonosift.errors import InputError
 from sonosift.rtf.model import Model
@@ -123,7 +124,10 @@ def _ranges(recording: Recording, name: str) -> np.ndarray:
     ranges = np.zeros(recording.channels)
     for block in recording.blocks():
         high, low = block.max(axis=1), block.min(axis=1)
-        if not np.isfinite([high, low]).all():
-            raise InputError(f"the {name} holds NaN or infinite samples; repair or cut them out")
+        if (faulty := ~np.isfinite([high, low]).all(axis=0)).any():
+            raise InputError(
+                f"the {name} holds NaN or infinite samples in "
+                f"{named(recording.channel_indices[faulty])}; repair or cut them out"
+            )
         ranges = np.maximum(ranges, high - low)
     return ranges
