@@ -43,11 +43,32 @@ class Board:
             raise InputError(f"a stream of {self.inputs} has no channel {max(channels) + 1}")
 
     def fits(self, count: int) -> bool:
-        """Whether a recording of `count` channels can be of this board."""
+        """Whether a recording of `count` channels can be of this board.
+
+        Parameters
+        ----------
+        count : int
+
+        Returns
+        -------
+        bool
+        """
         return self._is_stream(count) or count == len(self.channels)
 
     def wired(self, count: int) -> tuple[Steering, np.ndarray]:
-        """The array in a recording of `count` channels, and its channels there, ascending."""
+        """The array in a recording of `count` channels, and its channels there, ascending.
+
+        Parameters
+        ----------
+        count : int
+
+        Returns
+        -------
+        steering : Steering
+            With its microphones in the order of the channels.
+        channels : ndarray, (mics,)
+            From 0.
+        """
         if not self.fits(count):
             mics, stream = len(self.channels), self.inputs or f"at least {max(self.channels) + 1}"
             alone = f", or {mics} with its microphones alone" * (stream != mics)

@@ -74,6 +74,18 @@ class Propagation:
         In flow `M`, with `d` from source to microphone and `β² = 1 - |M|²`, the amplitude is `1/R`
         with `R² = (M·d)² + β²|d|²`, and the delay `(R - M·d) / (c β²)`. Far-field delays count
         from `centre`, by default that of `mics`.
+
+        Parameters
+        ----------
+        positions : ndarray, (n, 3)
+            Metres, or unit vectors in the far field.
+        mics : ndarray, (mics, 3)
+            Metres.
+        centre : ndarray, (3,), optional
+
+        Returns
+        -------
+        amplitudes, delays : ndarray, (n, paths, mics)
         """
         mach = np.array(self.mach)
         if self.far_field:
@@ -99,7 +111,23 @@ class Propagation:
         frequencies: np.ndarray,
         dtype: type = np.complex128,
     ) -> np.ndarray:
-        """The dictionary `(bins, mics, positions)`; in free field `exp(-jkr) / r`."""
+        """The dictionary `(bins, mics, positions)`; in free field `exp(-jkr) / r`.
+
+        Parameters
+        ----------
+        positions : ndarray, (n, 3)
+            Metres, or unit vectors in the far field.
+        mics : ndarray, (mics, 3)
+            Metres.
+        frequencies : ndarray, (bins,)
+            Hertz.
+        dtype : type
+            The result's.
+
+        Returns
+        -------
+        ndarray, (bins, mics, n)
+        """
         return sum_paths(*self.paths(positions, mics), frequencies, dtype).swapaxes(1, 2)
 
 

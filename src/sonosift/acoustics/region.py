@@ -35,7 +35,16 @@ class Box:
 
     @classmethod
     def parse(cls, spec: str) -> Self:
-        """Read `x=LO:HI[:STEP],y=...`; one number fixes a coordinate."""
+        """Read `x=LO:HI[:STEP],y=...`; one number fixes a coordinate.
+
+        Parameters
+        ----------
+        spec : str
+
+        Returns
+        -------
+        Region or Directions
+        """
         axes: dict[str, list[float]] = {}
         for part in spec.lower().split(","):
             name, _, numbers = (word.strip() for word in part.partition("="))
@@ -54,10 +63,12 @@ class Box:
 
     @cached_property
     def low(self) -> np.ndarray:
+        """The lowest corner `(axes,)`."""
         return _frozen([axis[0] for axis in self._axes])
 
     @cached_property
     def high(self) -> np.ndarray:
+        """The highest corner `(axes,)`."""
         return _frozen([axis[:2][-1] for axis in self._axes])
 
     @property
@@ -76,37 +87,107 @@ class Box:
         return np.array([axis[2] if len(axis) == 3 else np.nan for axis in self._axes])
 
     def ticks(self, step: float | np.ndarray) -> list[np.ndarray]:
-        """The grid's coordinates on each axis; about `step` apart where the axis has no step."""
+        """The grid's coordinates on each axis; about `step` apart where the axis has no step.
+
+        Parameters
+        ----------
+        step : float or ndarray, (axes,)
+            Metres, or degrees for directions.
+
+        Returns
+        -------
+        list of ndarray
+        """
         counts = self._counts(step)
         ends = np.where(np.isnan(self.steps), self.high, self.low + (counts - 1) * self.steps)
         return [np.linspace(*span) for span in zip(self.low, ends, counts, strict=True)]
 
     def grid(self, step: float | np.ndarray) -> np.ndarray:
-        """The grid's coordinates `(points, axes)`, with the last axis running fastest."""
+        """The grid's coordinates `(points, axes)`, with the last axis running fastest.
+
+        Parameters
+        ----------
+        step : float or ndarray, (axes,)
+            Metres, or degrees for directions.
+
+        Returns
+        -------
+        ndarray, (points, axes)
+        """
         return mesh(self.ticks(step))
 
     def contains(self, coordinates: np.ndarray, margin: float = 0.0) -> np.ndarray:
-        """Whether `coordinates` `(..., axes)` lie in the box, widened by `margin`."""
+        """Whether `coordinates` `(..., axes)` lie in the box, widened by `margin`.
+
+        Parameters
+        ----------
+        coordinates : ndarray, (..., axes)
+            Metres, or degrees for directions.
+        margin : float
+            In the same unit.
+
+        Returns
+        -------
+        ndarray of bool, (...)
+        """
         margin += ROUNDING * self.size
         return np.all((coordinates >= self.low - margin) & (coordinates <= self.high + margin), -1)
 
     def positions(self, coordinates: np.ndarray) -> np.ndarray:
-        """What a `Steering` takes, `(..., 3)`: metres, or unit vectors for directions."""
+        """What a `Steering` takes, `(..., 3)`: metres, or unit vectors for directions.
+
+        Parameters
+        ----------
+        coordinates : ndarray, (..., axes)
+            Metres, or degrees for directions.
+
+        Returns
+        -------
+        ndarray, (..., 3)
+        """
         return coordinates
 
     def coordinates(self, positions: np.ndarray) -> np.ndarray:
-        """The inverse of `positions`."""
+        """The inverse of `positions`.
+
+        Parameters
+        ----------
+        positions : ndarray, (..., 3)
+            Metres, or unit vectors for directions.
+
+        Returns
+        -------
+        ndarray, (..., axes)
+        """
         return positions
 
     def label(self, coordinates: np.ndarray) -> str:
-        """One point, for a message."""
+        """One point, for a message.
+
+        Parameters
+        ----------
+        coordinates : ndarray, (axes,)
+
+        Returns
+        -------
+        str
+        """
         pairs = zip(self.names, coordinates, strict=True)
         digits = max(2, _decimals(self.size))
         return ", ".join(f"{name}={value:z.{digits}f}" for name, value in pairs)
 
     @classmethod
     def between(cls, low: np.ndarray, high: np.ndarray) -> Self:
-        """The box with these corners, its ranges widened to round numbers."""
+        """The box with these corners, its ranges widened to round numbers.
+
+        Parameters
+        ----------
+        low, high : ndarray, (axes,)
+
+        Returns
+        -------
+        Region or Directions
+        """
         digits = _decimals((high - low).max() or 1)
         lows = (np.floor(low * 10.0**digits + 1e-6) / 10.0**digits).round(digits)
         highs = (np.ceil(high * 10.0**digits - 1e-6) / 10.0**digits).round(digits)
@@ -116,7 +197,16 @@ class Box:
         )
 
     def widened(self, coordinates: np.ndarray) -> Self:
-        """The box, grown with a margin of a tenth to hold `coordinates` `(n, axes)`."""
+        """The box, grown with a margin of a tenth to hold `coordinates` `(n, axes)`.
+
+        Parameters
+        ----------
+        coordinates : ndarray, (n, axes)
+
+        Returns
+        -------
+        Region or Directions
+        """
         beyond = coordinates[~self.contains(coordinates, 1e-6 * self.size)]
         if not len(beyond):
             return self
@@ -172,7 +262,18 @@ class Directions(Box):
         return unit_vectors(coordinates[..., 0], coordinates[..., 1])
 
     def coordinates(self, positions: np.ndarray) -> np.ndarray:
-        """Azimuths are taken within half a turn of the region's middle."""
+        """Azimuths are taken within half a turn of the region's middle.
+
+        Parameters
+        ----------
+        positions : ndarray, (..., 3)
+            Unit vectors.
+
+        Returns
+        -------
+        ndarray, (..., 2)
+            Azimuth and elevation in degrees.
+        """
         azimuth, elevation = angles(positions)
         opposite = (self.low[0] + self.high[0]) / 2 - 180
         return np.stack([(azimuth - opposite) % 360 + opposite, elevation], axis=-1)

@@ -76,7 +76,17 @@ class Room:
         return cls(np.column_stack([normals, offsets, coefficients]).tolist(), order)
 
     def contains(self, points: np.ndarray) -> np.ndarray:
-        """Whether each of `points` `(n, 3)` is in the room or on a wall."""
+        """Whether each of `points` `(n, 3)` is in the room or on a wall.
+
+        Parameters
+        ----------
+        points : ndarray, (n, 3)
+            Metres.
+
+        Returns
+        -------
+        ndarray of bool, (n,)
+        """
         rows = np.array(self.planes)
         return np.all(points @ rows[:, :3].T >= rows[:, 3] - 1e-9, axis=-1)
 

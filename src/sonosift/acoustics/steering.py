@@ -69,7 +69,17 @@ class Steering(ABC):
         """
 
     def select(self, rows: np.ndarray) -> Self:
-        """These microphones alone. A subclass with more data for each selects that too."""
+        """These microphones alone. A subclass with more data for each selects that too.
+
+        Parameters
+        ----------
+        rows : ndarray of int
+            Indices into `mics`.
+
+        Returns
+        -------
+        Steering
+        """
         return replace(self, mics=self.mics[rows])
 
     def diffuse_coherence(
@@ -78,6 +88,17 @@ class Steering(ABC):
         """Cross-spectra `(bins, points, mics)` in an isotropic field of unit power; real.
 
         They are between the pressure at `points` and the channels; by default between channels.
+
+        Parameters
+        ----------
+        frequencies : ndarray, (bins,)
+            Hertz.
+        points : ndarray, (points, 3), optional
+            Metres.
+
+        Returns
+        -------
+        ndarray, (bins, points, mics)
         """
         waves, directions = self.plane_waves(), sphere_directions(QUADRATURE, np.eye(3)[2])
         rows = len(self.mics if points is None else points)
@@ -94,6 +115,16 @@ class Steering(ABC):
         """Radians `(n,)`, rms over the array, by which two sets of positions `(n, 3)` differ.
 
         The change between near neighbours is extrapolated, so the gaps do not wrap.
+
+        Parameters
+        ----------
+        first, second : ndarray, (n, 3)
+        frequency : float
+            Hertz.
+
+        Returns
+        -------
+        ndarray, (n,)
         """
         nudged = first + NUDGE * (second - first)
         if self.far_field:
@@ -103,6 +134,7 @@ class Steering(ABC):
 
     @property
     def far_field(self) -> bool:
+        """Whether positions are unit vectors towards plane waves."""
         return self.propagation.far_field
 
     @property
@@ -112,6 +144,7 @@ class Steering(ABC):
 
     @cached_property
     def layout(self) -> Layout:
+        """The microphones' centre, aperture and axes."""
         return Layout(self.mics)
 
     @cached_property
@@ -142,18 +175,50 @@ class Steering(ABC):
         frequencies: np.ndarray,
         dtype: type = np.complex128,
     ) -> np.ndarray:
-        """Like `vectors`, for the pressure at `points` `(n, 3)` with the array taken away."""
+        """Like `vectors`, for the pressure at `points` `(n, 3)` with the array taken away.
+
+        Parameters
+        ----------
+        points : ndarray, (points, 3)
+            Metres.
+        positions, frequencies, dtype
+            As for `vectors`.
+
+        Returns
+        -------
+        ndarray, (bins, points, positions)
+        """
         paths = self.propagation.paths(positions, points, self.layout.centre)
         return sum_paths(*paths, frequencies, dtype).swapaxes(1, 2)
 
     def direct_delays(self, positions: np.ndarray) -> np.ndarray:
-        """Seconds `(n, mics)` that the direct sound takes to the microphones' positions."""
+        """Seconds `(n, mics)` that the direct sound takes to the microphones' positions.
+
+        Parameters
+        ----------
+        positions : ndarray, (n, 3)
+            Metres, or unit vectors in the far field.
+
+        Returns
+        -------
+        ndarray, (n, mics)
+        """
         return self.propagation.paths(positions, self.mics)[1][:, 0]
 
     def ranges(self, positions: np.ndarray) -> np.ndarray:
         """The mean distance `(n,)` from the microphones; 1 in the far field.
 
         A distance between positions divided by it is about an angle in radians.
+
+        Parameters
+        ----------
+        positions : ndarray, (n, 3)
+            Metres, or unit vectors in the far field.
+
+        Returns
+        -------
+        ndarray, (n,)
+            Metres.
         """
         if self.far_field:
             return np.ones(len(positions))

@@ -67,6 +67,7 @@ class CrossSpectra:
 
     @property
     def channels(self) -> int:
+        """How many there are."""
         return self.csm.shape[1]
 
     @property
@@ -75,7 +76,16 @@ class CrossSpectra:
         return self.metadata.positions
 
     def select(self, channels: Sequence[int] | np.ndarray) -> Self:
-        """These channels, counted from 0, in this order."""
+        """These channels, counted from 0, in this order.
+
+        Parameters
+        ----------
+        channels : sequence of int
+
+        Returns
+        -------
+        CrossSpectra
+        """
         keep = np.asarray(channels)
         positions = None if self.positions is None else self.positions[keep]
         metadata = replace(self.metadata, positions=positions)
@@ -83,7 +93,16 @@ class CrossSpectra:
         return type(self)(matrices, self.frequencies, metadata, self.snapshots)
 
     def scaled(self, gains: ArrayLike) -> Self:
-        """Each channel times its gain `(mics,)`, such as pascals a stored unit."""
+        """Each channel times its gain `(mics,)`, such as pascals a stored unit.
+
+        Parameters
+        ----------
+        gains : float or array_like, (mics,)
+
+        Returns
+        -------
+        CrossSpectra
+        """
         factors = np.broadcast_to(np.asarray(gains, float), self.channels)
         matrices = self.csm * np.outer(factors, factors)
         return type(self)(matrices, self.frequencies, self.metadata, self.snapshots)

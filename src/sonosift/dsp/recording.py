@@ -100,6 +100,7 @@ class Recording:
 
     @property
     def channels(self) -> int:
+        """How many this view shows."""
         return len(self.channel_indices)
 
     @property
@@ -119,7 +120,17 @@ class Recording:
         return self.read(0, self.length)
 
     def read(self, start: int, stop: int) -> np.ndarray:
-        """Samples `(channels, stop - start)`, zero outside the recording. Do not write to them."""
+        """Samples `(channels, stop - start)`, zero outside the recording. Do not write to them.
+
+        Parameters
+        ----------
+        start, stop : int
+            Samples, which may lie outside the recording.
+
+        Returns
+        -------
+        ndarray, (channels, stop - start)
+        """
         if self.lags is None:
             return self._read(start, stop)
         wide = self._read(start + self.lags.min(), stop + self.lags.max())
@@ -142,7 +153,17 @@ class Recording:
         return block
 
     def blocks(self, size: int | None = None) -> Iterator[np.ndarray]:
-        """Consecutive blocks `(channels, at most size)` that cover the recording."""
+        """Consecutive blocks `(channels, at most size)` that cover the recording.
+
+        Parameters
+        ----------
+        size : int, optional
+            Samples; by default a block holds about two million values.
+
+        Returns
+        -------
+        iterator of ndarray
+        """
         size = size or BLOCK_VALUES // self.channels
         for start in range(0, self.length, size):
             yield self.read(start, min(start + size, self.length))
@@ -155,7 +176,17 @@ class Recording:
         return self._offsets.copy()
 
     def select(self, channels: Sequence[int] | np.ndarray) -> Self:
-        """These channels, counted from 0, in this order."""
+        """These channels, counted from 0, in this order.
+
+        Parameters
+        ----------
+        channels : sequence of int
+
+        Returns
+        -------
+        Recording
+            A view.
+        """
         view = self._view()
         view.channel_indices = self.channel_indices[list(channels)]
         view.gains = None if self.gains is None else self.gains[list(channels)]
@@ -163,7 +194,18 @@ class Recording:
         return view
 
     def crop(self, start: int, stop: int) -> Self:
-        """Samples `start` up to `stop`, or up to the end if that comes first."""
+        """Samples `start` up to `stop`, or up to the end if that comes first.
+
+        Parameters
+        ----------
+        start, stop : int
+            Samples, from 0.
+
+        Returns
+        -------
+        Recording
+            A view.
+        """
         if not 0 <= start < min(stop, self.length):
             raise InputError(
                 f"{start / self.rate:g} s to {stop / self.rate:g} s is no part of a recording "
@@ -175,14 +217,34 @@ class Recording:
         return view
 
     def scaled(self, gains: ArrayLike) -> Self:
-        """Each channel times its gain `(channels,)`, such as pascals a stored unit."""
+        """Each channel times its gain `(channels,)`, such as pascals a stored unit.
+
+        Parameters
+        ----------
+        gains : float or array_like, (channels,)
+
+        Returns
+        -------
+        Recording
+            A view.
+        """
         view = self._view()
         earlier = np.ones(self.channels) if self.gains is None else self.gains
         view.gains = earlier * np.asarray(gains, float)
         return view
 
     def advanced(self, lags: ArrayLike) -> Self:
-        """Each channel brought forward by its whole number of samples `(channels,)`."""
+        """Each channel brought forward by its whole number of samples `(channels,)`.
+
+        Parameters
+        ----------
+        lags : array_like of int, (channels,)
+
+        Returns
+        -------
+        Recording
+            A view.
+        """
         view = self._view()
         view.lags = np.asarray(lags, int) + (0 if self.lags is None else self.lags)
         return view

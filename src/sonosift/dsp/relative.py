@@ -58,7 +58,12 @@ class Rtf:
         return np.fft.rfft(np.roll(self.relative_ir, -self.delay, axis=1)).T
 
     def plot(self) -> "Figure":
-        """The relative impulse responses beside the RTFs' magnitudes."""
+        """The relative impulse responses beside the RTFs' magnitudes.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         from sonosift.report.rtf_figures import plot_rtf
 
         times = (np.arange(self.relative_ir.shape[1]) - self.delay) / self.rate
@@ -72,6 +77,19 @@ class Rtf:
     def from_spectrum(
         cls, rtf: np.ndarray, taps: int, delay: int, rate: float, reference: int, method: str = ""
     ) -> Self:
-        """Truncate the RTF `(bins, mics)` of an even frame to `taps`, `delay` of them early."""
+        """Truncate the RTF `(bins, mics)` of an even frame to `taps`, `delay` of them early.
+
+        Parameters
+        ----------
+        rtf : ndarray, (bins, mics)
+            From 0 Hz to half the rate.
+        taps : int
+        delay, rate, reference, method
+            As the attributes.
+
+        Returns
+        -------
+        Rtf
+        """
         circular = np.fft.irfft(rtf.T.astype(complex))
         return cls(np.roll(circular, delay, axis=1)[:, :taps], delay, rate, reference, method)

@@ -63,12 +63,30 @@ class GridSolver:
 
     @classmethod
     def of(cls, solver: Self | str) -> Self:
-        """`solver` itself, or the one of that name."""
+        """`solver` itself, or the one of that name.
+
+        Parameters
+        ----------
+        solver : GridSolver or str
+
+        Returns
+        -------
+        GridSolver
+        """
         return solver if isinstance(solver, cls) else cls.named(str(solver))
 
     @classmethod
     def named(cls, name: str) -> Self:
-        """One of the methods, or "paper": G-SBL on 16 frames of 512 samples, noise 20 dB down."""
+        """One of the methods, or "paper": G-SBL on 16 frames of 512 samples, noise 20 dB down.
+
+        Parameters
+        ----------
+        name : str
+
+        Returns
+        -------
+        GridSolver
+        """
         require_choice("solver", name, SOLVERS)
         if name == "paper":
             return cls("g-sbl", 512, 128, USUAL_FRAMES, noise_db=USUAL_NOISE_DB, equalise=False)

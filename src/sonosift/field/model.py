@@ -177,6 +177,7 @@ class SoundField:
 
     @property
     def propagation(self) -> Propagation:
+        """The medium and its walls."""
         return self.steering.propagation
 
     @property
@@ -219,7 +220,18 @@ class SoundField:
         return self.recording
 
     def field_csm(self, bins: np.ndarray) -> np.ndarray:
-        """The cross-spectra of these `bins` with the learned gains taken out."""
+        """The cross-spectra of these `bins` with the learned gains taken out.
+
+        Parameters
+        ----------
+        bins : ndarray of int
+            Indices into `frequencies`.
+
+        Returns
+        -------
+        ndarray, (bins, mics, mics)
+            One-sided Pa² a bin.
+        """
         return self.csm[bins] / np.outer(self.gains, self.gains.conj())
 
     def transfer(
@@ -229,6 +241,18 @@ class SoundField:
 
         They hold each source's directivity and, unless `direct`, a known room's images; not
         `gains`.
+
+        Parameters
+        ----------
+        frequencies : ndarray, (bins,)
+            Hertz.
+        points : ndarray, (points, 3), optional
+            Metres.
+        direct : bool
+
+        Returns
+        -------
+        ndarray, (bins, mics or points, sources)
         """
         steering = self.steering.direct() if direct else self.steering
         if points is None:
@@ -250,7 +274,17 @@ class SoundField:
         return transfer
 
     def emitter_vectors(self, frequencies: np.ndarray) -> np.ndarray:
-        """`(bins, mics, emitters)`: the sources, then their echoes and the sources outside."""
+        """`(bins, mics, emitters)`: the sources, then their echoes and the sources outside.
+
+        Parameters
+        ----------
+        frequencies : ndarray, (bins,)
+            Hertz.
+
+        Returns
+        -------
+        ndarray, (bins, mics, emitters)
+        """
         others = [echo.place for source in self.sources for echo in source.echoes]
         others += [source.place for source in self.ambient.outside]
         elsewhere = self.steering.vectors(np.reshape(others, (-1, 3)), frequencies)
@@ -262,7 +296,18 @@ class SoundField:
         return self.spectra * np.mean(np.abs(self.transfer(middle)[0]) ** 2, axis=0)
 
     def with_outside(self, least: float = 0.0) -> Self:
-        """With the sources beyond the region too, if `least` times as loud as the faintest."""
+        """With the sources beyond the region too, if `least` times as loud as the faintest.
+
+        Parameters
+        ----------
+        least : float
+            A ratio of powers at the microphones.
+
+        Returns
+        -------
+        SoundField
+            Of the same class.
+        """
         wider, count = replace(self, sources=self.sources + self.ambient.outside), len(self.sources)
         if not (least and count):
             return wider
@@ -272,7 +317,19 @@ class SoundField:
         return replace(self, sources=(*self.sources, *outside))
 
     def interpolated(self, values: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
-        """`values` `(bins, ...)` at other `frequencies`, held constant beyond the band."""
+        """`values` `(bins, ...)` at other `frequencies`, held constant beyond the band.
+
+        Parameters
+        ----------
+        values : ndarray, (bins, ...)
+            At `self.frequencies`.
+        frequencies : ndarray, (n,)
+            Hertz.
+
+        Returns
+        -------
+        ndarray, (n, ...)
+        """
         index = np.interp(frequencies, self.frequencies, np.arange(len(values)))
         below = index.astype(int)
         above = np.minimum(below + 1, len(values) - 1)

@@ -49,6 +49,16 @@ class Scene(SoundField):
 
     @classmethod
     def of(cls, sound: SoundField) -> Self:
+        """A solver's plain result, with the methods that users call.
+
+        Parameters
+        ----------
+        sound : SoundField
+
+        Returns
+        -------
+        Scene
+        """
         return cls(**{field.name: getattr(sound, field.name) for field in fields(sound)})
 
     def __repr__(self) -> str:

@@ -43,6 +43,11 @@ def relative_responses(
     Returns
     -------
     ndarray, (..., mics, taps)
+
+    References
+    ----------
+    Koldovský and Gannot, "Dictionary-based sparse reconstruction of incomplete relative transfer
+    functions".
     """
     audio = _checked("responses", responses, "(..., mics, samples)")
     check_rate(rate)

@@ -97,7 +97,18 @@ class Enhancer:
         return self._prior.position(match) if self._prior and match else None
 
     def push(self, samples: ArrayLike) -> np.ndarray:
-        """Take `(channels, samples)`; return the clean `(samples,)` that are ready."""
+        """Take `(channels, samples)`; return the clean `(samples,)` that are ready.
+
+        Parameters
+        ----------
+        samples : array_like, (channels, samples)
+            Of any length.
+
+        Returns
+        -------
+        ndarray, (samples,)
+            Empty until a block is full.
+        """
         self._take(samples)
         size = self.block_length
         ready = self._waiting.shape[1] // size * size
@@ -106,7 +117,16 @@ class Enhancer:
         return self._give(np.hstack([self._stream.push(block) for block in blocks]))
 
     def flush(self, samples: ArrayLike | None = None) -> np.ndarray:
-        """The rest of the output `(samples,)`, after the last `samples` `(channels, samples)`."""
+        """The rest of the output `(samples,)`, after the last `samples` `(channels, samples)`.
+
+        Parameters
+        ----------
+        samples : array_like, (channels, samples), optional
+
+        Returns
+        -------
+        ndarray, (samples,)
+        """
         if samples is not None:
             self._take(samples)
         last = np.pad(self._waiting, ((0, 0), (0, self._frame)))

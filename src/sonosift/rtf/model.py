@@ -46,6 +46,7 @@ class Model:
 
     @property
     def rate(self) -> float:
+        """Hertz."""
         return self.prior.rate
 
     @property
@@ -55,6 +56,7 @@ class Model:
 
     @property
     def delay(self) -> int:
+        """How many of the `taps` come early."""
         return self.prior.delay
 
     @property
@@ -69,19 +71,32 @@ class Model:
 
     @property
     def channels(self) -> int:
+        """The number of microphones."""
         return self.relative_ir.shape[1]
 
     @property
     def taps(self) -> int:
+        """The length of each relative response."""
         return self.relative_ir.shape[2]
 
     def mean(self) -> Rtf:
-        """The area's mean RTF: the best guess without a recording."""
+        """The area's mean RTF: the best guess without a recording.
+
+        Returns
+        -------
+        Rtf
+        """
         mean = self.relative_ir.mean(axis=0, dtype=float)
         return Rtf(mean, self.delay, self.rate, self.reference, "mean")
 
     def check(self, recording: Recording) -> None:
-        """Refuse a recording that this model's array cannot have made."""
+        """Refuse a recording that this model's array cannot have made.
+
+        Parameters
+        ----------
+        recording : Recording
+            Its number of channels and its rate are compared.
+        """
         if recording.channels != self.channels:
             raise InputError(
                 f"the recording has {recording.channels} channels but the model was learned for "

@@ -37,6 +37,10 @@ def spiral_array(count: int = 40, diameter: float = 1.0) -> np.ndarray:
     -------
     ndarray, (count, 3)
         Metres.
+
+    References
+    ----------
+    Vogel, "A better way to construct the sunflower head", Mathematical Biosciences 44, 1979.
     """
     index = np.arange(count)
     radius = diameter / 2 * np.sqrt((index + 0.5) / (count - 0.5))

@@ -20,6 +20,11 @@ def f_measure(estimate: ArrayLike, truth: ArrayLike, threshold: float = 0.01) ->
     -------
     float
         From 0 to 1.
+
+    References
+    ----------
+    Koyama, Matsubayashi, Murata and Saruwatari, "Sparse sound field decomposition using group
+    sparse Bayesian learning".
     """
     require_comparable(np.asarray(estimate), np.asarray(truth))
     require_number("threshold", threshold, 0)
@@ -40,6 +45,11 @@ def sdr(estimate: ArrayLike, truth: ArrayLike) -> float:
     -------
     float
         Decibels.
+
+    References
+    ----------
+    Koyama, Matsubayashi, Murata and Saruwatari, "Sparse sound field decomposition using group
+    sparse Bayesian learning".
     """
     require_comparable(np.asarray(estimate), np.asarray(truth))
     with np.errstate(divide="ignore"):
