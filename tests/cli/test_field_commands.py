@@ -109,6 +109,17 @@ def test_track_from_a_pipe_equals_track_from_a_file(take, run, paper, monkeypatc
     assert soundfile.info("pipe/track-2.wav").frames == 2 * RATE
 
 
+def test_bad_samples_end_a_capture_and_lose_nothing_before_them(take, run, paper, monkeypatch):
+    samples = np.pad(paper[0].samples, ((0, 0), (0, RATE)), constant_values=np.nan)
+    monkeypatch.setattr(
+        "sys.stdin", io.TextIOWrapper(io.BytesIO(samples.T.astype("<f4").tobytes()))
+    )
+    error = run("track - --rate 16000 --mics mics.csv -o pipe", 2).err
+    assert "non-finite" in error and "was written" in error
+    audio = soundfile.read("pipe/track-2.wav")[0]
+    assert len(audio) == 1.8 * RATE and np.isfinite(audio).all() and audio.any()
+
+
 def test_the_demo(tmp_path, run):
     printed = run(f"demo -o {tmp_path}").out
     before, after = (float(part.split()[-2]) for part in printed.split(" in ")[-3:-1])

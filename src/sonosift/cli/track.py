@@ -46,9 +46,10 @@ def run(arguments: argparse.Namespace) -> None:
     settings = {"window": arguments.window, "reference": arguments.reference}
     name = "standard input" if is_live else take.name
     claim = claim_track_folder(arguments.output, take.files)
+    faults: list[InputError] = []
     with ExitStack() as stack:
         if is_live:
-            tracker, windows, capture = _live(arguments, take, settings)
+            tracker, windows, capture = _live(arguments, take, settings, faults)
             stack.enter_context(stopped_by_signals(capture))
         else:
             recording = take.samples()
@@ -64,11 +65,14 @@ def run(arguments: argparse.Namespace) -> None:
     if page.rows:
         print_table(page.header, page.rows)
     say(f"{page.summary} Wrote {arguments.output}; open report.html there.")
+    for fault in faults:
+        raise InputError(f"{name}: {fault}. What came before that was written") from fault
 
 
 def _live(
-    arguments: argparse.Namespace, take: "Take", settings: dict[str, Any]
+    arguments: argparse.Namespace, take: "Take", settings: dict[str, Any], faults: list[InputError]
 ) -> tuple["Tracker", Iterator["Window"], Capture]:
+    """Bad samples end the capture, which cannot be repeated, and are added to `faults`."""
     from sonosift.field.problem import usual_channels
     from sonosift.field.tracking.tracker import Tracker
     from sonosift.io.raw import FORMATS, raw_blocks
@@ -79,15 +83,23 @@ def _live(
     tracker = Tracker(rate=arguments.rate, **take.keywords(count), **settings)
     capture = Capture(cast(BufferedIOBase, sys.stdin.buffer), count * FORMATS[arguments.format][0])
 
-    def windows() -> Iterator["Window"]:
+    def completed() -> Iterator["Window"]:
         size = round(tracker.window * tracker.rate)
-        for block in raw_blocks(capture.read, count, arguments.format, size):
-            for window in tracker.push(block):
-                for point in window.sources:
-                    numbers = (f"{value:z.3f}" for value in point.place)
-                    with suppress(OSError):  # the capture outlasts whoever was watching
-                        say(f"{window.time:.2f} s: track {point.track} at", *numbers)
-                yield window
+        try:
+            for block in raw_blocks(capture.read, count, arguments.format, size):
+                yield from tracker.push(block)
+        except InputError as fault:
+            if tracker.problem is None:  # nothing was heard yet
+                raise
+            faults.append(fault)
+
+    def windows() -> Iterator["Window"]:
+        for window in completed():
+            for point in window.sources:
+                numbers = (f"{value:z.3f}" for value in point.place)
+                with suppress(OSError):  # the capture outlasts whoever was watching
+                    say(f"{window.time:.2f} s: track {point.track} at", *numbers)
+            yield window
         yield from tracker.flush()
 
     return tracker, windows(), capture
