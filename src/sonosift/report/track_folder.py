@@ -14,6 +14,7 @@ from sonosift.errors import InputError
 from sonosift.field.problem import Problem
 from sonosift.field.tracking.tracker import Tracker, Window
 from sonosift.io.outputs import FolderClaim, numbered
+from sonosift.io.rttm import write_rttm
 from sonosift.io.writing import AudioWriter, Inputs, write_csv
 from sonosift.limits import MAX_TRACKS
 from sonosift.report.excerpts import Excerpts
@@ -21,6 +22,7 @@ from sonosift.report.figures import COLOURS, Figure, new_figure, png_bytes
 from sonosift.report.page import Page
 from sonosift.report.raster import views
 from sonosift.report.settings import shown_settings
+from sonosift.report.timeline import timeline
 
 HEADER = ("time", "track", "x", "y", "z", "level_db")
 SILENCE = 2**18  # samples written at a time before a track starts
@@ -29,7 +31,8 @@ MOST_POINTS = 5000  # drawn of one track
 
 def claim_track_folder(directory: Path, inputs: Inputs = ()) -> FolderClaim:
     """Claim every file that `write_tracks` may write."""
-    names = ["tracks.csv", "tracks.png", "report.html", *numbered("track-{}.wav", MAX_TRACKS)]
+    names = ["tracks.csv", "tracks.png", "activity.rttm", "report.html"]
+    names += numbered("track-{}.wav", MAX_TRACKS)
     return FolderClaim(directory, "track", names, inputs)
 
 
@@ -42,12 +45,17 @@ def write_tracks(
 ) -> Page:
     """Write the folder as the `windows` come, and publish it at their end."""
     paths: dict[int, array] = defaultdict(lambda: array("d"))
-    excerpts = Excerpts(tracker.rate)
+    turns: dict[int, array] = defaultdict(lambda: array("d"))
+    excerpts, length = Excerpts(tracker.rate), 0
     with claim.writing() as folder:
 
         def rows() -> Iterator[tuple]:
+            nonlocal length
             for window in _with_audio_written(windows, folder, tracker.rate):
                 excerpts.add(window.audio, window.mixture)
+                length += len(window.mixture)
+                for number, spans in window.activity.items():
+                    turns[number].extend(spans.ravel())
                 for point in window.sources:
                     paths[point.track].extend([window.time, *point.place, point.level_db])
                     place = (point.place.round(4) + 0.0).tolist()
@@ -57,6 +65,8 @@ def write_tracks(
         if (problem := tracker.problem) is None:
             raise InputError(f"{name} holds no sound; check the capture and its format")
         tracks = {number: np.reshape(paths[number], (-1, 5)) for number in sorted(paths)}
+        activity = {number: np.reshape(turns[number], (-1, 2)) for number in tracks}
+        write_rttm(folder / "activity.rttm", name, {f"track-{n}": a for n, a in activity.items()})
         picture = png_bytes(_plot(problem, tracks))
         (folder / "tracks.png").write_bytes(picture)
         summary = (
@@ -73,6 +83,7 @@ def write_tracks(
             excerpts.clips(),
             {"Tracks": picture},
             notes=tracker.notes,
+            timeline=timeline({str(n): a for n, a in activity.items()}, length / tracker.rate),
         )
         page.save(folder / "report.html", claim.inputs)
     return page

@@ -1,10 +1,10 @@
 """Data association: which detection belongs to which track.
 
-Distances are over the range from the array, so they are about angles in radians.
+Distances are over the range from the array, or between bearings, so they are about radians.
 """
 
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import scipy
@@ -12,39 +12,48 @@ import scipy
 from sonosift.acoustics.geometry import distances
 from sonosift.acoustics.steering import Steering
 from sonosift.dsp import speech
-from sonosift.field.tracking.detection import Detections
+from sonosift.field.likelihood.bearings import Bearings
+from sonosift.field.tracking.detections import Detection, positions_of
+from sonosift.field.tracking.settings import Gating
 from sonosift.limits import MAX_TRACKS
 
-LOOK_AHEAD = 4  # windows that confirm a new track, and smooth a path, before it is given out
-HITS, HITS_IN_ROOMS = 3, 4  # of those and the first: ghosts and echoes come and go
-MEMORY = 3 * LOOK_AHEAD  # detections from which a track's course is taken
-GATE, WIDEST_GATE = 0.14, 0.8  # a detection further from a track's course is another source's
-DOUBTFUL_GATE = 0.08  # for one that may be a blur, which would pull the track off
-SMOOTHING, FORECAST = 1.3, 3.0  # windows: the deviation of the weights of a path's local line
-LEAST_PACE = 1 / 60  # of a walker's: even a seated talker shifts
+ROUNDING = 1e-9  # of a sum of evidence
 
 
 @dataclass(eq=False)
 class Track:
-    """The latest `times` and `positions`. `number` counts from 1, and is 0 until confirmed."""
+    """The latest `detections`, and their windows' `times`.
 
-    times: deque[float] = field(default_factory=lambda: deque(maxlen=MEMORY))
-    positions: deque[np.ndarray] = field(default_factory=lambda: deque(maxlen=MEMORY))
+    `number` counts from 1, and is 0 until the track is confirmed.
+    """
+
+    times: deque[float]
+    detections: deque[Detection]
     number: int = 0
 
-    def add(self, time: float, position: np.ndarray) -> None:
+    def add(self, time: float, detection: Detection) -> None:
         self.times.append(time)
-        self.positions.append(position)
+        self.detections.append(detection)
+
+    @property
+    def positions(self) -> np.ndarray:
+        """`(detections, 3)`."""
+        return positions_of(list(self.detections))
+
+    @property
+    def is_rough(self) -> bool:
+        return 2 * sum(detection.is_rough for detection in self.detections) > len(self.times)
 
     def at(self, time: float, width: float, coasting: float) -> np.ndarray:
         """The position at `time`, on a line through the detections within about `width` seconds.
 
         The line is followed for at most `coasting` seconds beyond them.
         """
-        times, positions = np.array(self.times), np.array(self.positions)
+        times, positions = np.array(self.times), self.positions
         nearest = times[np.abs(times - time).argmin()]
         focus = np.clip(time, nearest - width, nearest + width)
-        weights = np.exp(-0.5 * ((times - focus) / width) ** 2)
+        weights = np.array([detection.weight for detection in self.detections])
+        weights = weights / weights.mean() * np.exp(-0.5 * ((times - focus) / width) ** 2)
         middle, centre = np.average(times, 0, weights), np.average(positions, 0, weights)
         lever = weights * (times - middle)
         velocity = lever @ (positions - centre) / (lever @ (times - middle) + 0.05 * width**2)
@@ -56,67 +65,119 @@ class Track:
 class Association:
     """All tracks so far, for detections that come every `window` seconds."""
 
-    def __init__(self, steering: Steering, window: float, time_scale: float) -> None:
-        self._steering, self._window = steering, window
+    def __init__(
+        self, steering: Steering, window: float, time_scale: float, limits: Gating
+    ) -> None:
+        self._steering, self._window, self._limits = steering, window, limits
+        self._chart = Bearings(steering)
         self._pace = speech.WALKING_PACE / time_scale
         self._coasting = speech.LONGEST_PAUSE * time_scale
         self.confirmed: list[Track] = []
         self._tentative: list[Track] = []
 
-    def add(self, time: float, detections: Detections) -> None:
-        oldest = time - (LOOK_AHEAD + 0.5) * self._window
+    def add(self, time: float, detections: list[Detection]) -> None:
+        limits = self._limits
+        oldest = time - (limits.look_ahead + 0.5) * self._window
         self._tentative = [track for track in self._tentative if track.times[0] > oldest]
-        doubtful = detections.positions[detections.is_doubtful]
-        left = self._assign(self.confirmed, time, detections.positions[~detections.is_doubtful])
+        left = self._assign(self.confirmed, time, [d for d in detections if not d.is_doubtful])
         unheard = [track for track in self.confirmed if track.times[-1] < time]
-        self._assign(unheard, time, doubtful, DOUBTFUL_GATE)
-        for position in self._assign(self._tentative, time, left):
-            self._tentative.append(Track())
-            self._tentative[-1].add(time, position)
-        self.confirm(HITS_IN_ROOMS if detections.is_reverberant else HITS)
+        self._assign(unheard, time, [d for d in detections if d.is_doubtful], limits.doubtful_gate)
+        for detection in self._assign(self._tentative, time, left):
+            self._tentative.append(Track(deque(maxlen=limits.memory), deque(maxlen=limits.memory)))
+            self._tentative[-1].add(time, detection)
+        self.confirm(1)
 
-    def confirm(self, hits: int) -> None:
-        """Number the tentative tracks that have so many detections."""
-        for track in [track for track in self._tentative if len(track.times) >= hits]:
-            self._tentative.remove(track)
-            if len(self.confirmed) < MAX_TRACKS:
+    def confirm(self, needed: float) -> None:
+        """Number the tentative tracks that have so much evidence, the clearest first."""
+        for track in sorted(self._tentative, key=self._evidence, reverse=True):
+            if self._evidence(track) >= needed - ROUNDING and len(self.confirmed) < MAX_TRACKS:
+                self._tentative.remove(track)
                 self.confirmed.append(track)
                 track.number = len(self.confirmed)
 
     def positions(self, tracks: list[Track], time: float) -> np.ndarray:
         """Their smoothed positions `(tracks, 3)`."""
-        width = SMOOTHING * self._window
-        positions = np.reshape([track.at(time, width, self._coasting) for track in tracks], (-1, 3))
+        limits, positions = self._limits, np.empty((len(tracks), 3))
+        for row, track in enumerate(tracks):
+            width = limits.rough_smoothing if track.is_rough else limits.smoothing
+            positions[row] = track.at(time, width * self._window, self._coasting)
         if self._steering.far_field:
             positions /= np.linalg.norm(positions, axis=1, keepdims=True)
         return positions
 
-    def _assign(
-        self, tracks: list[Track], time: float, positions: np.ndarray, widest: float = WIDEST_GATE
-    ) -> np.ndarray:
-        """Give `positions` to the nearest `tracks`. Returns those that are left."""
-        if not tracks or not len(positions):
-            return positions
-        expected = np.array([t.at(time, FORECAST * self._window, self._coasting) for t in tracks])
-        last = np.array([track.positions[-1] for track in tracks])
-        ranges = self._steering.ranges(last)
-        gaps = np.minimum(distances(expected, positions), distances(last, positions))
-        gaps /= ranges[:, None]
-        silences = np.array([time - track.times[-1] for track in tracks])
-        paces = np.array(list(map(self._likely_pace, tracks, ranges)))
-        gates = np.minimum(GATE + paces * silences, widest)
-        costs = np.where(gaps < gates[:, None], gaps, 2 * WIDEST_GATE)
-        rows, columns = scipy.optimize.linear_sum_assignment(costs)
-        taken = gaps[rows, columns] < gates[rows]
-        for row, column in zip(rows[taken], columns[taken], strict=True):
-            tracks[row].add(time, positions[column])
-        return np.delete(positions, columns[taken], axis=0)
-
-    def _likely_pace(self, track: Track, distance: float) -> float:
-        """A source that sat still keeps a narrow gate, so that no newcomer is taken for it."""
-        if len(track.times) < HITS:
-            return self._pace
-        speeds = np.linalg.norm(np.diff(track.positions, axis=0), axis=1) / np.diff(track.times)
-        return float(
-            min(LEAST_PACE * self._pace + 2 * np.median(speeds) / distance, 2 * self._pace)
+    def _evidence(self, track: Track) -> float:
+        """Beside a known source, a rough or a single detection may be one of its strays."""
+        evidence = sum(detection.evidence for detection in track.detections)
+        is_borne_out = not track.is_rough and len(track.times) >= self._limits.known_pace
+        if is_borne_out or not self.confirmed:
+            return evidence
+        known = self._chart.of(np.array([self._seat(other) for other in self.confirmed]))
+        gap = distances(known, self._chart.of(self._seat(track)[None])).min()
+        return (
+            evidence
+            if gap > 2 * self._limits.halo
+            else evidence * (gap / self._limits.halo / 2) ** 2
         )
+
+    def _seat(self, track: Track) -> np.ndarray:
+        """Where it was last, less the scatter of single detections."""
+        return track.at(track.times[-1], self._limits.forecast * self._window, 0)
+
+    def _assign(
+        self, tracks: list[Track], time: float, detections: list[Detection], widest: float = np.inf
+    ) -> list[Detection]:
+        """Give `detections` to the nearest `tracks`. Returns those that are left."""
+        if not (tracks and detections):
+            return detections
+        limits = self._limits
+        gaps, is_rough = self._gaps(tracks, time, detections)
+        least = np.where(is_rough, limits.rough_gate, limits.gate)
+        strides = np.array([[self._stride(track, time)] for track in tracks])
+        gates = np.minimum(least + strides, min(widest, limits.widest_gate))
+        is_dormant = np.array([[time - track.times[-1] > self._coasting] for track in tracks])
+        costs = gaps + limits.dormant * least * is_dormant
+        costs = np.where(gaps < gates, costs, 2 * limits.widest_gate)
+        rows, columns = scipy.optimize.linear_sum_assignment(costs)
+        taken = gaps[rows, columns] < gates[rows, columns]
+        for row, column in zip(rows[taken], columns[taken], strict=True):
+            tracks[row].add(time, detections[column])
+        return [each for column, each in enumerate(detections) if column not in columns[taken]]
+
+    def _gaps(
+        self, tracks: list[Track], time: float, detections: list[Detection]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The distances `(tracks, detections)`, and whether they are only between bearings.
+
+        A source has kept its course, or has stayed where it was.
+        """
+        width, positions = self._limits.forecast * self._window, positions_of(detections)
+        expected = np.array([track.at(time, width, self._coasting) for track in tracks])
+        last = np.array(
+            [self._seat(t) if t.is_rough else t.detections[-1].position for t in tracks]
+        )
+        is_rough = np.logical_or.outer(
+            [t.is_rough for t in tracks], [d.is_rough for d in detections]
+        )
+        gaps = np.minimum(distances(expected, positions), distances(last, positions))
+        gaps /= self._steering.ranges(last)[:, None]
+        if is_rough.any():
+            bearings = self._chart.of(positions)
+            ahead, there = (distances(self._chart.of(p), bearings) for p in (expected, last))
+            gaps = np.where(is_rough, np.minimum(ahead, there), gaps)
+        return gaps, is_rough
+
+    def _stride(self, track: Track, time: float) -> float:
+        """How far it may have strayed unheard. A seat stays narrow, or a newcomer would take it."""
+        limits, silence = self._limits, time - track.times[-1]
+        if len(track.times) < limits.known_pace:
+            return self._pace * (self._window if track.is_rough or track.number else silence)
+        times, positions = np.array(track.times), track.positions
+        if track.is_rough:  # its steps are mostly scatter, so only their trend counts
+            lag, bearings = len(times) // 2, self._chart.of(positions)
+            moves = (bearings[lag:] - bearings[:-lag]) / (times[lag:] - times[:-lag])[:, None]
+            speed = np.linalg.norm(np.median(moves, axis=0))
+        else:
+            speeds = np.linalg.norm(np.diff(positions, axis=0), axis=1) / np.diff(times)
+            speed = 2 * np.median(speeds) / self._steering.ranges(positions[-1:])[0]
+        pace = min(limits.least_pace * self._pace + speed, 2 * self._pace)
+        return float(pace * min(silence, self._coasting))

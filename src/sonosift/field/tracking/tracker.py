@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -23,20 +23,31 @@ from sonosift.field.options import TRACK_OPTIONS, Options
 from sonosift.field.problem import Problem, delay_spread, mics_of, pose, usual_channels, wired
 from sonosift.field.screening import screened
 from sonosift.field.search.describing import geometry_limitations
+from sonosift.field.search.finding import find_sources
 from sonosift.field.search.locator import parameter_space
 from sonosift.field.search.ranging import in_likelier_region
 from sonosift.field.search.segments import segment_duration
 from sonosift.field.search.settings import DEFAULT
 from sonosift.field.search.spectra import spectra_at
-from sonosift.field.tracking.association import LOOK_AHEAD, Association
-from sonosift.field.tracking.detection import SETTINGS, Detector
+from sonosift.field.search.voting import is_small
+from sonosift.field.tracking.association import Association, Track
+from sonosift.field.tracking.fitted import FitDetector
+from sonosift.field.tracking.pauses import Pauses
+from sonosift.field.tracking.settings import TRACKING
+from sonosift.field.tracking.small_array import SmallArrayDetector, voter_for
 from sonosift.field.tracking.track_audio import TrackAudio
 from sonosift.field.wiring import check_wiring
+from sonosift.field.tracking.turns import Turns
 from sonosift.parallel import own_threads
 from sonosift.progress import steps
 
 SHORTEST_WINDOW = 2 * SHORTEST_FRAME  # samples
 LONGEST_WINDOW = 100  # times the usual one: several windows are held in memory
+LOOK_AHEAD = TRACKING.gating.look_ahead
+SHARED_NOTE = (
+    "a steady signal that all channels share was taken for hum or crosstalk, and has no track; "
+    "steady sound from far along the array's axis looks the same"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,12 +83,16 @@ class Window:
         Continues each track, as the reference heard it.
     mixture : ndarray, (samples,)
         Continues the reference itself.
+    activity : dict
+        From a track's number to those of its turns `(n, 2)` that are now known to have ended:
+        starts and ends in seconds, with pauses under 0.5 s bridged. Each turn is given once.
     """
 
     time: float
     sources: tuple[TrackPoint, ...]
     audio: np.ndarray
     mixture: np.ndarray
+    activity: dict[int, np.ndarray] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,11 +156,14 @@ class Tracker:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Standing limits of the geometry, for the tracks so far."""
-        if not (self.problem and self._association.confirmed):
+        """Standing limits of the geometry, for the stream so far."""
+        if not self.problem:
             return ()
-        positions = np.array([track.positions[-1] for track in self._association.confirmed])
-        return tuple(geometry_limitations(self.problem, positions))
+        notes = [SHARED_NOTE] if self._detector.has_shared else []
+        if tracks := self._association.confirmed:
+            positions = np.array([track.positions[-1] for track in tracks])
+            notes += geometry_limitations(self.problem, positions)
+        return tuple(notes)
 
     @own_threads()
     def push(self, samples: ArrayLike) -> list[Window]:
@@ -187,12 +205,12 @@ class Tracker:
             self._take_window()
         count = -(-self._taken // self._size)
         if self.problem and count <= LOOK_AHEAD:  # too short to confirm a track in the usual way
-            self._association.confirm((count + 1) // 2)
+            self._association.confirm((count + 1) // 2 / TRACKING.fit.hits_in_rooms)
         return [self._give(is_last=left == 1) for left in range(len(self._held), 0, -1)]
 
     def _prepare(self, sample: Recording) -> None:
         """Check the channels on `sample`, and set up for windows of them."""
-        whole = in_likelier_region(screened(pose(sample, self._options)), DEFAULT)
+        whole = _in_known_region(screened(pose(sample, self._options)))
         steering, calibrated = whole.steering, whole.measurement.recording
         assert calibrated
         opening = whole.measurement.opening(segment_duration(whole.measurement))
@@ -206,8 +224,15 @@ class Tracker:
 
         gains = np.ones(calibrated.channels) if calibrated.gains is None else calibrated.gains
         self._gains = gains.astype(np.float32)[:, None]
-        self._detector = Detector(self.problem)
-        self._association = Association(steering, window, speech.time_scale(self.rate))
+        self._pauses = Pauses(measurement, steering, TRACKING.quiet)
+        self._detector: FitDetector | SmallArrayDetector
+        if voter := voter_for(self.problem, TRACKING):
+            self._detector = SmallArrayDetector(self.problem, voter, self._pauses, TRACKING)
+        else:
+            self._detector = FitDetector(self.problem, self._pauses, TRACKING)
+        scale = speech.time_scale(self.rate)
+        self._association = Association(steering, window, scale, TRACKING.gating)
+        self._turns = Turns(speech.SHORTEST_PAUSE * scale)
         row = reference_row(whole.channels, self._reference)
         start = self._taken - len(self._held) * self._size
         self._audio = TrackAudio(steering, self._association, self.rate, row, window, start)
@@ -225,12 +250,14 @@ class Tracker:
         if self.problem is None and length >= SHORTEST_WINDOW and np.ptp(samples, axis=1).any():
             self._prepare(Recording(samples, self.rate))
         time = (self._taken + length / 2) / self.rate
+        span = self._taken / self.rate, (self._taken + length) / self.rate
         self._taken += length
         if self.problem is not None:
             samples, usual = self._calibrated(samples), self.problem.measurement
             if length >= max(self._size // 2, 2 * (usual.frame or 0)):
-                measurement = usual.of(Recording(samples, self.rate))
-                self._association.add(time, self._detector.detect(measurement))
+                self._pauses.add(recording := Recording(samples, self.rate))
+                measurement = usual.of(recording)
+                self._association.add(time, self._detector.detect(measurement, span))
         self._held.append(_Held(time, samples, measurement))
 
     def _give(self, is_last: bool) -> Window:
@@ -239,18 +266,33 @@ class Tracker:
             no_tracks = np.empty((0, held.samples.shape[1]), np.float32)
             return Window(held.time, (), no_tracks, held.samples[0])
         audio = self._audio.push(held.samples, is_last)
-        return Window(held.time, self._points(held), audio[1:], audio[0])
-
-    def _points(self, held: _Held) -> tuple[TrackPoint, ...]:
         tracks = [track for track in self._association.confirmed if held.time in track.times]
+        for each in tracks:
+            self._turns.add(each.number, each.detections[each.times.index(held.time)].span)
+        turns = self._turns.ended(held.time + held.samples.shape[1] / self.rate / 2, is_last)
+        return Window(held.time, self._points(held, tracks), audio[1:], audio[0], turns)
+
+    def _points(self, held: _Held, tracks: list[Track]) -> tuple[TrackPoint, ...]:
         if not (tracks and self.problem and held.measurement):
             return ()
         positions = self._association.positions(tracks, held.time)
         space = replace(parameter_space(self.problem), multipoles=0)
         coordinates = space.region.coordinates(positions)
-        spectra = spectra_at(Bins.all(space, held.measurement), coordinates, SETTINGS)
+        sound = self._pauses.without_shared(held.measurement, positions)
+        spectra = spectra_at(Bins.all(space, sound), coordinates, TRACKING.search)
         levels = decibels(spectra.emitters.sum(axis=0)).tolist()
         return tuple(map(TrackPoint, (track.number for track in tracks), positions, levels))
+
+
+def _in_known_region(problem: Problem) -> Problem:
+    """A stream keeps one region, so its opening decides whether a small array tells range."""
+    if problem.region_given or not is_small(problem, DEFAULT.voting):
+        return in_likelier_region(problem, DEFAULT)
+    if problem.steering.far_field and problem.near_region is None:
+        return problem
+    opening = problem.measurement.opening(segment_duration(problem.measurement))
+    found, findings = find_sources(replace(problem, measurement=opening), DEFAULT)
+    return problem.over(found.region if len(findings.fit) else Directions())
 
 
 def _window_size(window: float | None, rate: float) -> int:

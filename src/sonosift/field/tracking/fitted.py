@@ -1,0 +1,122 @@
+"""The sources of one short window by a fit of its cross-spectra, starting from the last one's."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from sonosift.acoustics.geometry import distances
+from sonosift.dsp.covariance import diagonal
+from sonosift.field.likelihood.fit import Fit
+from sonosift.field.likelihood.vectors import steering_vectors
+from sonosift.field.measurement import Measurement
+from sonosift.field.problem import Problem
+from sonosift.field.search.growth import Search
+from sonosift.field.search.listing import list_emitters
+from sonosift.field.search.locator import Locator
+from sonosift.field.search.proposers import Candidates, Proposer
+from sonosift.field.search.reflections import assign_reflections, relative_distances
+from sonosift.field.tracking.detections import Detection
+from sonosift.field.tracking.pauses import Pauses
+from sonosift.field.tracking.settings import TrackSettings
+
+
+@dataclass(frozen=True, eq=False)
+class _KeepingClear:
+    """Proposes nothing beside an emitter or in its beam: a moving source would draw many."""
+
+    proposer: Proposer
+    settings: TrackSettings
+
+    def propose(self, fit: Fit) -> Candidates:
+        candidates = self.proposer.propose(fit)
+        both = np.vstack([fit.parameters, candidates.parameters])
+        rows = steering_vectors(fit.space, both, fit.bins.frequencies[::4]).rows
+        overlap = np.mean(np.abs(rows.conj() @ rows.swapaxes(1, 2)) ** 2, axis=0)
+        is_near = overlap > self.settings.search.acceptance.one_beam
+        is_near |= relative_distances(fit, fit.space.positions(both)) < self.settings.fit.one_source
+        return candidates.only(~np.tril(is_near, -1).any(axis=1)[len(fit) :])
+
+
+@dataclass(frozen=True, eq=False)
+class _WindowLocator(Locator):
+    tracking: TrackSettings
+
+    @cached_property
+    def search(self) -> Search:
+        usual = super().search
+        outside = usual.outside and _KeepingClear(usual.outside, self.tracking)
+        return replace(usual, inside=_KeepingClear(usual.inside, self.tracking), outside=outside)
+
+
+class FitDetector:
+    """For windows like `problem`'s measurement.
+
+    `is_reverberant` is said of the last window, and `has_shared` of any so far: that a signal
+    shared by the channels was taken for no source.
+    """
+
+    def __init__(self, problem: Problem, pauses: Pauses, settings: TrackSettings) -> None:
+        self._problem, self._pauses, self._settings = problem, pauses, settings
+        self._locator = _WindowLocator(problem, settings.search, settings)
+        self._last: Fit | None = None
+        self._last_power = np.inf
+        self.is_reverberant = self.has_shared = False
+
+    def detect(self, window: Measurement, span: tuple[float, float]) -> list[Detection]:
+        """The sources of `window`, which lasts from the first to the second of `span`."""
+        search, limits = self._settings.search, self._settings.fit
+        power, before = diagonal(window.csm).mean(axis=1), self._last_power
+        self._last_power = float(power.sum())
+        if not power.any():
+            return []
+        blur = limits.blur * power[:, None, None] * np.eye(window.csm.shape[1], dtype=np.float32)
+        fit = self._locator.find(replace(window, known_csm=window.csm + blur), self._last)
+        emitters = list_emitters(self._problem, fit, assign_reflections(fit, search), search)
+        positions, received = emitters.positions, fit.gamma.sum(axis=0)
+        is_shared = self._is_shared(fit)
+        self.is_reverberant = fit.ambient.is_reverberant
+        self.has_shared |= bool(is_shared.any())
+
+        is_close = (relative_distances(fit, positions) < limits.one_source) & ~is_shared
+        centres = _cluster_centres(is_close, emitters.is_listed & ~is_shared, received)
+        weights = is_close[centres] * (received + 1e-30)
+        is_absorbed = is_close[centres].sum(axis=0) > 0
+        is_absorbed[centres] = False
+        self._last = fit.only(~is_absorbed)
+
+        hits = limits.hits_in_rooms if self.is_reverberant else limits.hits
+        evidence = np.full(len(fit), 1 / hits)
+        if len(fit) and not self.is_reverberant and self._last_power > limits.burst * before:
+            evidence[(fit.bins.scale @ fit.gamma).argmax()] = 1
+        is_doubtful = self._may_be_blur(positions, received)
+        return [
+            Detection(row @ positions / row.sum(), span, evidence[k], is_doubtful=is_doubtful[k])
+            for k, row in zip(centres, weights, strict=True)
+        ]
+
+    def _is_shared(self, fit: Fit) -> np.ndarray:
+        """Whether each emitter is no more than the signal that the channels share in the pauses."""
+        if not len(fit):
+            return np.zeros(0, bool)
+        limits, bins = self._settings.quiet, fit.bins
+        shared = bins.mics * self._pauses.shared_power(fit.positions)[bins.indices] / bins.scale
+        is_alike = np.abs(fit.vectors.rows.sum(axis=2)) ** 2 > limits.coherence * bins.mics
+        explained = fit.gamma * is_alike * (fit.gamma < limits.swing * shared[:, None])
+        return explained.sum(axis=0) > limits.mostly_shared * fit.gamma.sum(axis=0)
+
+    def _may_be_blur(self, positions: np.ndarray, received: np.ndarray) -> np.ndarray:
+        steering, limits = self._problem.steering, self._settings.fit
+        sights = positions - (0 if steering.far_field else steering.layout.centre)
+        sights /= np.linalg.norm(sights, axis=1, keepdims=True)
+        is_fainter = received[:, None] < limits.blur_share * received
+        return np.any((distances(sights, sights) < limits.blur_angle) & is_fainter, axis=1)
+
+
+def _cluster_centres(is_close: np.ndarray, is_listed: np.ndarray, power: np.ndarray) -> list[int]:
+    """The listed emitters, loudest first, that are close to no louder one of these."""
+    centres: list[int] = []
+    for emitter in np.argsort(-power):
+        if is_listed[emitter] and not is_close[emitter, centres].any():
+            centres.append(emitter)
+    return centres

@@ -1,0 +1,149 @@
+"""The sources of one short window around a small array, as `search.census` finds a recording's.
+
+In a room, the fit of a small array's window is biased and has ghosts. There, onsets vote for what
+comes and goes, and the latest pauses are searched for what is steady.
+"""
+
+from collections import deque
+from dataclasses import replace
+
+import numpy as np
+
+from sonosift.acoustics.geometry import distances
+from sonosift.dsp import speech
+from sonosift.dsp.covariance import covariance
+from sonosift.field.likelihood.bearings import Bearings
+from sonosift.field.measurement import Measurement
+from sonosift.field.problem import Problem
+from sonosift.field.search.election import clusters
+from sonosift.field.search.listing import reported_coordinates
+from sonosift.field.search.locator import parameter_space
+from sonosift.field.search.placing import placed
+from sonosift.field.search.settings import DEFAULT
+from sonosift.field.search.sustained import steady_sources
+from sonosift.field.search.voting import Voter, is_small
+from sonosift.field.tracking.detections import Detection, positions_of
+from sonosift.field.tracking.fitted import FitDetector
+from sonosift.field.tracking.pauses import Pauses, Stretch
+from sonosift.field.tracking.settings import TrackSettings
+
+DEEPEST_SHARE = 3  # one pause in so many is among the deepest
+
+
+def voter_for(problem: Problem, settings: TrackSettings) -> Voter | None:
+    """`None` unless the array is small, and its band wide enough for onsets to vote."""
+    recording, search = problem.measurement.recording, settings.search
+    if not (recording and is_small(problem, search.voting)):
+        return None
+    band = problem.options.band or (0, np.inf)
+    voter = Voter(problem.steering, recording.rate, band, search.voting)
+    return voter if len(voter.bins) >= search.acceptance.narrow_band else None
+
+
+class SmallArrayDetector:
+    """For consecutive windows like `problem`'s measurement. See `FitDetector` for `has_shared`."""
+
+    def __init__(
+        self, problem: Problem, voter: Voter, pauses: Pauses, settings: TrackSettings
+    ) -> None:
+        self._problem, self._voter, self._pauses, self._settings = problem, voter, pauses, settings
+        self._space, self._chart = parameter_space(problem), Bearings(problem.steering)
+        self._fits = FitDetector(problem, pauses, settings)
+        self._reverberant: deque[bool] = deque(maxlen=settings.gating.memory)
+        self._past = np.empty((len(problem.channels), 0), np.float32)
+        self._searched: list[Stretch] = []
+        self._steady: list[Detection] = []
+        self._has_shared = False
+
+    @property
+    def has_shared(self) -> bool:
+        return self._has_shared or self._fits.has_shared
+
+    def detect(self, window: Measurement, span: tuple[float, float]) -> list[Detection]:
+        """The sources of `window`, which lasts from the first to the second of `span`."""
+        assert window.recording
+        limits, fitted = self._settings.small, self._fits.detect(window, span)
+        if fitted:
+            # Two microphones cannot tell a diffuse field from noise.
+            self._reverberant.append(self._fits.is_reverberant or len(self._past) == 2)
+        if sum(self._reverberant) > limits.clean_share * len(self._reverberant):
+            fitted = []
+        voted = self._voted(window.recording.samples, span[1])
+        voted = self._apart(voted, fitted, limits.same_as_fitted)
+        steady = self._apart(self._sustained(span), fitted, limits.same_as_fitted)
+        return fitted + steady + self._apart(voted, steady, limits.same)
+
+    def _voted(self, samples: np.ndarray, end: float) -> list[Detection]:
+        """The clusters of the votes of `samples`, which last until `end` seconds."""
+        voter, limits, election = self._voter, self._settings.small, self._settings.search.election
+        hop, samples = voter.stft.hop, np.hstack([self._past, samples])
+        frames = samples.shape[1] // hop - 1
+        self._past = samples[:, max(frames - voter.lead, 0) * hop :]
+        # At unit scale, single precision holds the powers of any recording.
+        if frames <= voter.lead or not (scale := np.abs(samples).max()):
+            return []
+        quiet = np.hstack([stretch.samples for stretch in self._pauses.stretches])
+        background = voter.spectra(quiet / scale)
+        onsets = voter.onsets(
+            voter.spectra(samples / scale), covariance(background) if background.size else None
+        )
+        start = end - samples.shape[1] / voter.rate
+        votes, detections = voter.cast(onsets, start), []
+        for cluster in clusters(votes, voter.seconds(1), election) if len(votes) else ():
+            if (weight := cluster.weights.sum()) < limits.least_votes:
+                continue
+            times = votes.times[cluster.members[cluster.weights >= limits.faint_vote]]
+            if not len(times):
+                continue
+            own = onsets.only(
+                np.isin(onsets.frames + 1, np.rint((times - start) * voter.rate / hop))
+            )
+            direction, binding = voter.direction(cluster.bearing), self._problem.region_given
+            best = placed(self._space, voter.model, own, direction, election.reach, binding)
+            span = times[0] - hop / voter.rate, times[-1] + voter.seconds(speech.SYLLABLE)
+            evidence = max(cluster.statistic, 0) / limits.threshold
+            detections += [Detection(p, span, evidence, weight, True) for p in self._listed(best)]
+        return detections
+
+    def _sustained(self, span: tuple[float, float]) -> list[Detection]:
+        """The steady sources of the latest pauses. One that two searches find is confirmed."""
+        pauses, before = self._pauses, self._steady
+        new = sum(stretch not in self._searched for stretch in pauses.stretches)
+        deep = len(pauses.stretches) // DEEPEST_SHARE
+        if len(pauses.stretches) < self._settings.quiet.fewest:
+            self._steady = []
+        if len(pauses.stretches) < self._settings.quiet.fewest or new < deep:
+            return [replace(old, span=span, evidence=0) for old in self._steady]
+        self._searched = ranked = sorted(pauses.stretches, key=lambda stretch: stretch.power)
+        least = self._settings.search.intermittence.faintest_steady * pauses.mean_power
+        self._steady = []
+        if ranked[0].power > least:
+            parts = pauses.measured(ranked[deep:]), pauses.measured(ranked[:deep])
+            found, has_shared = steady_sources(self._problem, *parts, DEFAULT)
+            self._has_shared |= has_shared
+            self._steady = [
+                Detection(position, span, 1, is_rough=True)
+                for source in found
+                for position in self._listed(source.coordinates)
+                if source.spectrum.sum() > least * self._space.steering.ranges(position[None]) ** 2
+            ]
+        first = self._apart(self._steady, before, self._settings.small.same)
+        return [replace(each, evidence=0) if each in first else each for each in self._steady]
+
+    def _listed(self, coordinates: np.ndarray) -> np.ndarray:
+        """The position `(1, 3)` that the user is told, or `(0, 3)` outside the given region."""
+        problem, region = self._problem, self._problem.region
+        reported = reported_coordinates(problem, self._space, coordinates[None])
+        position = region.positions(reported)
+        if not problem.region_given:
+            return position
+        nearest = region.positions(reported.clip(region.low, region.high))
+        gap = np.linalg.norm(self._chart.of(nearest) - self._chart.of(position), axis=1)
+        return nearest[gap < self._settings.search.listing.edge_distance]
+
+    def _apart(self, some: list[Detection], others: list[Detection], gap: float) -> list[Detection]:
+        """Those of `some` whose bearing is at least `gap` from that of all `others`."""
+        if not (some and others):
+            return some
+        gaps = distances(*(self._chart.of(positions_of(each)) for each in (some, others)))
+        return [each for each, least in zip(some, gaps.min(axis=1), strict=True) if least >= gap]
