@@ -45,3 +45,13 @@ def sphere_directions(count: int, axis: np.ndarray) -> np.ndarray:
     elevation = np.degrees(np.arcsin((2 * index + 1) / max(count, 1) - 1))
     frame = np.linalg.svd(axis[None])[2][::-1]
     return unit_vectors(180 * (3 - np.sqrt(5)) * index, elevation) @ frame
+
+
+def spread_out(points: np.ndarray, count: int, first: int = 0) -> np.ndarray:
+    """The rows of at most `count` of `points` `(n, 3)`: `first`, then always the farthest one."""
+    rows = [first]
+    while len(rows) < min(count, len(points)):
+        gaps = distances(points, points[rows]).min(axis=1)
+        gaps[rows] = -1
+        rows.append(int(gaps.argmax()))
+    return np.array(rows)

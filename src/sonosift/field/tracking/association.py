@@ -68,7 +68,7 @@ class Association:
     def __init__(
         self, steering: Steering, window: float, time_scale: float, limits: Gating
     ) -> None:
-        self._steering, self._window, self._limits = steering, window, limits
+        self._steering, self.window, self._limits = steering, window, limits
         self._chart = Bearings(steering)
         self._pace = speech.WALKING_PACE / time_scale
         self._coasting = speech.LONGEST_PAUSE * time_scale
@@ -77,7 +77,7 @@ class Association:
 
     def add(self, time: float, detections: list[Detection]) -> None:
         limits = self._limits
-        oldest = time - (limits.look_ahead + 0.5) * self._window
+        oldest = time - (limits.look_ahead + 0.5) * self.window
         self._tentative = [track for track in self._tentative if track.times[0] > oldest]
         left = self._assign(self.confirmed, time, [d for d in detections if not d.is_doubtful])
         unheard = [track for track in self.confirmed if track.times[-1] < time]
@@ -100,7 +100,7 @@ class Association:
         limits, positions = self._limits, np.empty((len(tracks), 3))
         for row, track in enumerate(tracks):
             width = limits.rough_smoothing if track.is_rough else limits.smoothing
-            positions[row] = track.at(time, width * self._window, self._coasting)
+            positions[row] = track.at(time, width * self.window, self._coasting)
         if self._steering.far_field:
             positions /= np.linalg.norm(positions, axis=1, keepdims=True)
         return positions
@@ -121,7 +121,7 @@ class Association:
 
     def _seat(self, track: Track) -> np.ndarray:
         """Where it was last, less the scatter of single detections."""
-        return track.at(track.times[-1], self._limits.forecast * self._window, 0)
+        return track.at(track.times[-1], self._limits.forecast * self.window, 0)
 
     def _assign(
         self, tracks: list[Track], time: float, detections: list[Detection], widest: float = np.inf
@@ -150,7 +150,7 @@ class Association:
 
         A source has kept its course, or has stayed where it was.
         """
-        width, positions = self._limits.forecast * self._window, positions_of(detections)
+        width, positions = self._limits.forecast * self.window, positions_of(detections)
         expected = np.array([track.at(time, width, self._coasting) for track in tracks])
         last = np.array(
             [self._seat(t) if t.is_rough else t.detections[-1].position for t in tracks]
@@ -170,7 +170,7 @@ class Association:
         """How far it may have strayed unheard. A seat stays narrow, or a newcomer would take it."""
         limits, silence = self._limits, time - track.times[-1]
         if len(track.times) < limits.known_pace:
-            return self._pace * (self._window if track.is_rough or track.number else silence)
+            return self._pace * (self.window if track.is_rough or track.number else silence)
         times, positions = np.array(track.times), track.positions
         if track.is_rough:  # its steps are mostly scatter, so only their trend counts
             lag, bearings = len(times) // 2, self._chart.of(positions)

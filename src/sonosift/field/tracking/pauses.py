@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sonosift.acoustics.geometry import spread_out
 from sonosift.acoustics.steering import Steering
 from sonosift.dsp import speech, welch
 from sonosift.dsp.covariance import adjoint, diagonal, inner, loaded, square_root
@@ -31,8 +32,7 @@ class Pauses:
     def __init__(self, usual: Measurement, steering: Steering, limits: Quiet) -> None:
         assert usual.recording and usual.frame
         self._usual, self._limits = usual, limits
-        count = len(steering.mics)
-        self._rows = np.linspace(0, count - 1, min(count, limits.mics)).round().astype(int)
+        self._rows = spread_out(steering.mics, limits.mics)
         self._steering = steering.select(self._rows)
         second = usual.time_scale * usual.recording.rate  # of speech, in samples
         self._shortest = max(speech.SHORTEST_SAMPLE * second, 2 * usual.frame)
@@ -58,9 +58,7 @@ class Pauses:
             # Nothing that comes and goes is so even: a machine has started, and is the floor now.
             floor = max(floor, float(np.median(recent)))
             raised = [(max(loudness, floor), power) for loudness, power in self._levels]
-            self._levels.extend(raised)
-            for _ in range(len(self._levels) - len(raised)):
-                self._levels.popleft()
+            self._levels = deque(raised, self._levels.maxlen)
         older = [stretch for stretch in self.stretches if stretch not in self._recent]
         quiet = [s for s in (*older, *self._recent) if s.loudness <= floor + self._limits.margin]
         self.stretches = (quiet or self.stretches)[-self._limits.stretches :]

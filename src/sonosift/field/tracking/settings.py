@@ -32,6 +32,9 @@ class SmallArray:
     least_votes: float = 0.3  # in a window: fewer would let strays mark a silent seat as sounding
     faint_vote: float = 0.1  # a lighter one does not mark when its source sounds
     clean_share: float = 0.25  # of recent fits: with more of them reverberant, all are biased
+    # After so many reverberant fits, only one window in so many is fitted, which saves time.
+    sure_room: int = 6
+    room_checks: int = 5
     # A nearer detection is the same source, heard in another way. A fit may trail a quick one.
     same: float = 0.25
     same_as_fitted: float = 0.5
@@ -76,6 +79,18 @@ class Gating:
 
 
 @dataclass(frozen=True)
+class Audio:
+    """How the tracks' audio is separated."""
+
+    frame_over_delay: float = 12.0  # then a frame's taper changes a delayed signal by under -30 dB
+    loading: float = 0.01  # keeps the filters of two close tracks from amplifying noise
+    mics: int = 8  # in the mixture model: a few seconds do not settle the shapes of more
+    context: int = 64  # frames that it learns from; more take time, and trail a walker
+    # Windows that it separates at once, to save time. The rest of the look-ahead confirms tracks.
+    batch: int = 3
+
+
+@dataclass(frozen=True)
 class TrackSettings:
     """All of the tracker's policy."""
 
@@ -90,6 +105,7 @@ class TrackSettings:
     small: SmallArray = field(default_factory=SmallArray)
     quiet: Quiet = field(default_factory=Quiet)
     gating: Gating = field(default_factory=Gating)
+    audio: Audio = field(default_factory=Audio)
 
 
 TRACKING = TrackSettings()

@@ -53,7 +53,7 @@ class SmallArrayDetector:
         self._past = np.empty((len(problem.channels), 0), np.float32)
         self._searched: list[Stretch] = []
         self._steady: list[Detection] = []
-        self._has_shared = False
+        self._has_shared, self._windows = False, 0
 
     @property
     def has_shared(self) -> bool:
@@ -62,16 +62,26 @@ class SmallArrayDetector:
     def detect(self, window: Measurement, span: tuple[float, float]) -> list[Detection]:
         """The sources of `window`, which lasts from the first to the second of `span`."""
         assert window.recording
-        limits, fitted = self._settings.small, self._fits.detect(window, span)
-        if fitted:
-            # Two microphones cannot tell a diffuse field from noise.
-            self._reverberant.append(self._fits.is_reverberant or len(self._past) == 2)
-        if sum(self._reverberant) > limits.clean_share * len(self._reverberant):
-            fitted = []
+        limits, fitted = self._settings.small, self._fitted(window, span)
         voted = self._voted(window.recording.samples, span[1])
         voted = self._apart(voted, fitted, limits.same_as_fitted)
         steady = self._apart(self._sustained(span), fitted, limits.same_as_fitted)
         return fitted + steady + self._apart(voted, steady, limits.same)
+
+    def _fitted(self, window: Measurement, span: tuple[float, float]) -> list[Detection]:
+        """The sources by the window's fit, unless the last fits say that this is a room."""
+        limits, verdicts = self._settings.small, self._reverberant
+
+        def is_room() -> bool:
+            return sum(verdicts) > limits.clean_share * len(verdicts)
+
+        self._windows += 1
+        if is_room() and sum(verdicts) >= limits.sure_room and self._windows % limits.room_checks:
+            return []
+        if fitted := self._fits.detect(window, span):
+            # Two microphones cannot tell a diffuse field from noise.
+            verdicts.append(self._fits.is_reverberant or len(self._problem.channels) == 2)
+        return [] if is_room() else fitted
 
     def _voted(self, samples: np.ndarray, end: float) -> list[Detection]:
         """The clusters of the votes of `samples`, which last until `end` seconds."""

@@ -235,7 +235,10 @@ class Tracker:
         self._turns = Turns(speech.SHORTEST_PAUSE * scale)
         row = reference_row(whole.channels, self._reference)
         start = self._taken - len(self._held) * self._size
-        self._audio = TrackAudio(steering, self._association, self.rate, row, window, start)
+        self._audio = TrackAudio(
+            steering, self._association, self.rate, row, start, bool(voter), TRACKING.audio
+        )
+        self._batch, self._filtered = TRACKING.audio.batch if voter else 1, 0  # windows
         self._held = deque(replace(h, samples=self._calibrated(h.samples)) for h in self._held)
 
     def _calibrated(self, samples: np.ndarray) -> np.ndarray:
@@ -265,12 +268,22 @@ class Tracker:
         if self.problem is None:
             no_tracks = np.empty((0, held.samples.shape[1]), np.float32)
             return Window(held.time, (), no_tracks, held.samples[0])
-        audio = self._audio.push(held.samples, is_last)
+        audio = self._audio_of(held, is_last)
         tracks = [track for track in self._association.confirmed if held.time in track.times]
         for each in tracks:
             self._turns.add(each.number, each.detections[each.times.index(held.time)].span)
         turns = self._turns.ended(held.time + held.samples.shape[1] / self.rate / 2, is_last)
         return Window(held.time, self._points(held, tracks), audio[1:], audio[0], turns)
+
+    def _audio_of(self, held: _Held, is_last: bool) -> np.ndarray:
+        if not self._filtered:
+            batch = [held, *self._held][: self._batch]
+            self._audio.push(np.hstack([each.samples for each in batch]))
+            self._filtered = len(batch)
+        self._filtered -= 1
+        if is_last:
+            self._audio.flush()
+        return self._audio.take(held.samples.shape[1] if self._filtered else None)
 
     def _points(self, held: _Held, tracks: list[Track]) -> tuple[TrackPoint, ...]:
         if not (tracks and self.problem and held.measurement):
