@@ -77,8 +77,7 @@ class Association:
 
     def add(self, time: float, detections: list[Detection]) -> None:
         limits = self._limits
-        oldest = time - (limits.look_ahead + 0.5) * self.window
-        self._tentative = [track for track in self._tentative if track.times[0] > oldest]
+        self._tentative = [track for track in self._tentative if self._may_wait(track, time)]
         left = self._assign(self.confirmed, time, [d for d in detections if not d.is_doubtful])
         unheard = [track for track in self.confirmed if track.times[-1] < time]
         self._assign(unheard, time, [d for d in detections if d.is_doubtful], limits.doubtful_gate)
@@ -105,6 +104,11 @@ class Association:
             positions /= np.linalg.norm(positions, axis=1, keepdims=True)
         return positions
 
+    def _may_wait(self, track: Track, time: float) -> bool:
+        """A talker under louder ones wins a few votes now and then, so those may add up longer."""
+        windows = self._limits.memory if track.is_rough else self._limits.look_ahead
+        return time - track.times[0] < (windows + 0.5) * self.window
+
     def _evidence(self, track: Track) -> float:
         """Beside a known source, a rough or a single detection may be one of its strays."""
         evidence = sum(detection.evidence for detection in track.detections)
@@ -113,11 +117,7 @@ class Association:
             return evidence
         known = self._chart.of(np.array([self._seat(other) for other in self.confirmed]))
         gap = distances(known, self._chart.of(self._seat(track)[None])).min()
-        return (
-            evidence
-            if gap > 2 * self._limits.halo
-            else evidence * (gap / self._limits.halo / 2) ** 2
-        )
+        return evidence * min(gap / self._limits.halo, 1) ** 2
 
     def _seat(self, track: Track) -> np.ndarray:
         """Where it was last, less the scatter of single detections."""

@@ -28,11 +28,12 @@ class WindowFit:
 class SmallArray:
     """How votes, steady sources and the window's fit add up on a small array."""
 
-    threshold: float = 5.0  # nats in the look-ahead; the echoes of a talker gather about 3
+    threshold: float = 5.0  # nats in a track's memory; the echoes of a talker gather about 3
     least_votes: float = 0.3  # in a window: fewer would let strays mark a silent seat as sounding
     faint_vote: float = 0.1  # a lighter one does not mark when its source sounds
-    clean_share: float = 0.25  # of recent fits: with more of them reverberant, all are biased
-    # After so many reverberant fits, only one window in so many is fitted, which saves time.
+    agreement: float = 0.1  # a fit that is further from the clearest votes is biased
+    clean_share: float = 0.25  # of recent fits: with more of them biased, none is trusted
+    # After so many biased fits, only one window in so many is fitted, which saves time.
     sure_room: int = 6
     room_checks: int = 5
     # A nearer detection is the same source, heard in another way. A fit may trail a quick one.
@@ -68,7 +69,7 @@ class Gating:
     rough_gate: float = 0.25  # the same where a room scatters them; a neighbour sits further off
     doubtful_gate: float = 0.08  # for one that may be a blur, which would pull the track off
     widest_gate: float = 0.8
-    halo: float = 0.25  # so near a track, evidence counts less: its floor and ceiling lie there
+    halo: float = 0.5  # nearer a track, evidence counts less: its floor and ceiling lie there
     dormant: float = 0.4  # of the gate, against a silent track: a passer-by keeps their number
     least_pace: float = 1 / 60  # of a walker's: even a seated talker shifts
     known_pace: int = 3  # detections; fewer do not show whether a source moves

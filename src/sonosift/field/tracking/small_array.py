@@ -49,7 +49,9 @@ class SmallArrayDetector:
         self._problem, self._voter, self._pauses, self._settings = problem, voter, pauses, settings
         self._space, self._chart = parameter_space(problem), Bearings(problem.steering)
         self._fits = FitDetector(problem, pauses, settings)
-        self._reverberant: deque[bool] = deque(maxlen=settings.gating.memory)
+        resolution = 1 / self._chart.phase_rate(voter.model.frequencies[-1])
+        self._is_sharp = resolution < settings.fit.one_source
+        self._biased: deque[bool] = deque(maxlen=settings.gating.memory)
         self._past = np.empty((len(problem.channels), 0), np.float32)
         self._searched: list[Stretch] = []
         self._steady: list[Detection] = []
@@ -62,15 +64,19 @@ class SmallArrayDetector:
     def detect(self, window: Measurement, span: tuple[float, float]) -> list[Detection]:
         """The sources of `window`, which lasts from the first to the second of `span`."""
         assert window.recording
-        limits, fitted = self._settings.small, self._fitted(window, span)
-        voted = self._voted(window.recording.samples, span[1])
-        voted = self._apart(voted, fitted, limits.same_as_fitted)
-        steady = self._apart(self._sustained(span), fitted, limits.same_as_fitted)
-        return fitted + steady + self._apart(voted, steady, limits.same)
+        limits, voted = self._settings.small, self._voted(window.recording.samples, span[1])
+        fitted, steady = self._fitted(window, span, voted), self._sustained(span)
+        others = voted + self._apart(steady, voted, limits.same)
+        if self._is_sharp:
+            return fitted + self._apart(others, fitted, limits.same_as_fitted)
+        # In wide beams a fit lies between the sources, so it only adds what has no onsets.
+        return others or [replace(each, is_rough=True) for each in fitted]
 
-    def _fitted(self, window: Measurement, span: tuple[float, float]) -> list[Detection]:
-        """The sources by the window's fit, unless the last fits say that this is a room."""
-        limits, verdicts = self._settings.small, self._reverberant
+    def _fitted(
+        self, window: Measurement, span: tuple[float, float], voted: list[Detection]
+    ) -> list[Detection]:
+        """The sources by the window's fit, unless the last fits were biased, as in a room."""
+        limits, verdicts = self._settings.small, self._biased
 
         def is_room() -> bool:
             return sum(verdicts) > limits.clean_share * len(verdicts)
@@ -79,8 +85,10 @@ class SmallArrayDetector:
         if is_room() and sum(verdicts) >= limits.sure_room and self._windows % limits.room_checks:
             return []
         if fitted := self._fits.detect(window, span):
-            # Two microphones cannot tell a diffuse field from noise.
-            verdicts.append(self._fits.is_reverberant or len(self._problem.channels) == 2)
+            clearest = sorted(voted, key=lambda each: -each.evidence)[:1]
+            misses = bool(self._apart(clearest, fitted, limits.agreement))
+            is_blind = len(self._problem.channels) == 2  # to a diffuse field, which passes as noise
+            verdicts.append(misses or is_blind or self._fits.is_reverberant)
         return [] if is_room() else fitted
 
     def _voted(self, samples: np.ndarray, end: float) -> list[Detection]:
@@ -92,7 +100,8 @@ class SmallArrayDetector:
         # At unit scale, single precision holds the powers of any recording.
         if frames <= voter.lead or not (scale := np.abs(samples).max()):
             return []
-        quiet = np.hstack([stretch.samples for stretch in self._pauses.stretches])
+        ranked = sorted(self._pauses.stretches, key=lambda stretch: stretch.power)
+        quiet = np.hstack([stretch.samples for stretch in ranked[: len(ranked) // 2 + 1]])
         background = voter.spectra(quiet / scale)
         onsets = voter.onsets(
             voter.spectra(samples / scale), covariance(background) if background.size else None

@@ -58,7 +58,9 @@ class TrackAudio:
     def take(self, most: int | None) -> np.ndarray:
         """What is ready of the reference, then of every track so far: `(1 + tracks, samples)`."""
         self._keep(np.empty((1 + len(self._association.confirmed), 0), np.float32))
-        audio, self._ready = np.hsplit(self._ready, [self._ready.shape[1] if most is None else most])
+        audio, self._ready = np.hsplit(
+            self._ready, [self._ready.shape[1] if most is None else most]
+        )
         return audio
 
     def _keep(self, audio: np.ndarray) -> None:

@@ -36,8 +36,8 @@ from sonosift.field.tracking.pauses import Pauses
 from sonosift.field.tracking.settings import TRACKING
 from sonosift.field.tracking.small_array import SmallArrayDetector, voter_for
 from sonosift.field.tracking.track_audio import TrackAudio
-from sonosift.field.wiring import check_wiring
 from sonosift.field.tracking.turns import Turns
+from sonosift.field.wiring import check_wiring
 from sonosift.parallel import own_threads
 from sonosift.progress import steps
 
