@@ -79,6 +79,18 @@ class Pauses:
             known_csm=sum(part.csm for part in parts) / np.float32(len(parts)),
         )
 
+    def is_even(self, spectrum: np.ndarray) -> bool:
+        """Whether the pauses are equally loud in the bins that a source of `spectrum` fills.
+
+        Fluent speech has no true pauses, and what is left of it differs from one to the next.
+        """
+        assert self._usual.recording
+        power = np.array([diagonal(s.csm).mean(axis=1, dtype=float) for s in self.stretches]) + TINY
+        shares = (spectrum / power.mean(axis=0)).clip(0, 1)
+        swing = np.average(np.log(power).std(axis=0), weights=shares**2 + TINY)
+        snapshots = self._usual.snapshots / self._count(self._usual.recording.length)
+        return bool(swing * np.sqrt(snapshots) < self._limits.unevenness)
+
     def shared_power(self, positions: np.ndarray) -> np.ndarray:
         """Pa² `(bins,)` of a signal that all channels share, and no source at `positions` gives.
 

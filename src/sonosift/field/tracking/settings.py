@@ -48,6 +48,7 @@ class Quiet:
     margin: float = 0.25  # nats above the floor: steady sound varies so much, and speech far more
     stretches: int = 9  # the latest; more would trail a machine that moves
     fewest: int = 5  # with fewer, a held vowel passes for steady sound
+    unevenness: float = 2.0  # times the swing that chance gives steady noise; speech has more
     mics: int = 8  # that are compared: a few pauses do not settle the covariance of more
     loading: float = 1e-5  # with more, the low notes of any source pass as shared
     shared: float = 0.5  # of a pause's power in a bin; a diffuse field gives less

@@ -140,12 +140,11 @@ class SmallArrayDetector:
             parts = pauses.measured(ranked[deep:]), pauses.measured(ranked[:deep])
             found, has_shared = steady_sources(self._problem, *parts, DEFAULT)
             self._has_shared |= has_shared
-            self._steady = [
-                Detection(position, span, 1, is_rough=True)
-                for source in found
-                for position in self._listed(source.coordinates)
-                if source.spectrum.sum() > least * self._space.steering.ranges(position[None]) ** 2
-            ]
+            for source in found:
+                for position in self._listed(source.coordinates):
+                    received = source.spectrum / self._space.steering.ranges(position[None]) ** 2
+                    if received.sum() > least and pauses.is_even(received):
+                        self._steady.append(Detection(position, span, 1, is_rough=True))
         first = self._apart(self._steady, before, self._settings.small.same)
         return [replace(each, evidence=0) if each in first else each for each in self._steady]
 
