@@ -107,6 +107,9 @@ def test_track_from_a_pipe_equals_track_from_a_file(take, run, paper, monkeypatc
     )
     np.testing.assert_allclose(pipe + np.eye(6)[5] * 12.04, file, atol=0.03)
     assert soundfile.info("pipe/track-2.wav").frames == 2 * RATE
+    turns = np.loadtxt("file/activity.rttm", str, ndmin=2)
+    assert set(turns[:, 1]) == {"take"} and set(turns[:, 7]) == {"track-1", "track-2"}
+    assert 3 < turns[:, 4].astype(float).sum() <= 4
 
 
 def test_bad_samples_end_a_capture_and_lose_nothing_before_them(take, run, paper, monkeypatch):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scenes import LINE, RATE, TALKERS, noise, speech
 from scipy import signal
-from test_counting import AZIMUTHS, BOARDS, ELEVATION, SQUARE, heard, responses, turns
+from seats import AZIMUTHS, BOARDS, ELEVATION, SQUARE, heard, responses, turns
 
 import sonosift as ss
 from sonosift.acoustics.geometry import angles, unit_vectors

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sonosift.acoustics.geometry import distances
+from sonosift.acoustics.geometry import spread_out
 from sonosift.dsp import speech
 from sonosift.dsp.covariance import TINY
 from sonosift.dsp.spatial_classes import SpatialClasses
@@ -54,11 +54,7 @@ def is_steady(sound: SoundField) -> bool:
 
 def on_spread_mics(sound: SoundField, count: int, first: int = 0) -> SoundField:
     """As heard by at most `count` microphones: row `first`, then always the farthest one."""
-    rows = [first]
-    while len(rows) < min(count, len(sound.mics)):
-        gaps = distances(sound.mics, sound.mics[rows]).min(axis=1)
-        gaps[rows] = -1
-        rows.append(int(gaps.argmax()))
+    rows = spread_out(sound.mics, count, first)
     return replace(
         sound,
         sources=tuple(
@@ -66,7 +62,7 @@ def on_spread_mics(sound: SoundField, count: int, first: int = 0) -> SoundField:
             for source in sound.sources
         ),
         ambient=replace(sound.ambient, noise=sound.ambient.noise[:, rows], outside=()),
-        steering=sound.steering.select(np.array(rows)),
+        steering=sound.steering.select(rows),
         measurement=sound.measurement.of(sound.require_recording().select(rows)),
         channels=sound.channels[rows],
         gains=sound.gains[rows],

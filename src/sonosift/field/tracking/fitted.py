@@ -70,7 +70,8 @@ class FitDetector:
         self._last_power = float(power.sum())
         if not power.any():
             return []
-        blur = limits.blur * power[:, None, None] * np.eye(window.csm.shape[1], dtype=np.float32)
+        floor = np.maximum(limits.blur * power, limits.leakage * _skirts(power))
+        blur = floor[:, None, None] * np.eye(window.csm.shape[1], dtype=np.float32)
         fit = self._locator.find(replace(window, known_csm=window.csm + blur), self._last)
         emitters = list_emitters(self._problem, fit, assign_reflections(fit, search), search)
         positions, received = emitters.positions, fit.gamma.sum(axis=0)
@@ -120,3 +121,9 @@ def _cluster_centres(is_close: np.ndarray, is_listed: np.ndarray, power: np.ndar
         if is_listed[emitter] and not is_close[emitter, centres].any():
             centres.append(emitter)
     return centres
+
+
+def _skirts(power: np.ndarray) -> np.ndarray:
+    """For each bin, the loudest bin's `power` over the square of its distance in bins."""
+    offsets = np.arange(len(power), dtype=power.dtype) - int(power.argmax())
+    return power.max() / np.maximum(offsets**2, 1)

@@ -59,8 +59,9 @@ class Pauses:
             floor = max(floor, float(np.median(recent)))
             raised = [(max(loudness, floor), power) for loudness, power in self._levels]
             self._levels = deque(raised, self._levels.maxlen)
-        older = [stretch for stretch in self.stretches if stretch not in self._recent]
-        quiet = [s for s in (*older, *self._recent) if s.loudness <= floor + self._limits.margin]
+        latest = max(new, list(self._recent), key=len)
+        older = [stretch for stretch in self.stretches if stretch not in latest]
+        quiet = [s for s in older + latest if s.loudness <= floor + self._limits.margin]
         self.stretches = (quiet or self.stretches)[-self._limits.stretches :]
 
     @property
@@ -76,20 +77,27 @@ class Pauses:
         return replace(
             self._usual,
             snapshots=sum(part.snapshots for part in parts),
-            known_csm=sum(part.csm for part in parts) / np.float32(len(parts)),
+            known_csm=np.mean([part.csm for part in parts], axis=0),
         )
 
-    def is_even(self, spectrum: np.ndarray) -> bool:
-        """Whether the pauses are equally loud in the bins that a source of `spectrum` fills.
+    def are_machines(self, spectra: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        """Which emitters of the pauses are steady sources, judged on the bins that each fills.
 
-        Fluent speech has no true pauses, and what is left of it differs from one to the next.
+        `spectra` `(emitters, bins)` are as received from `positions` `(emitters, 3)`.
         """
         assert self._usual.recording
+        limits = self._limits
         power = np.array([diagonal(s.csm).mean(axis=1, dtype=float) for s in self.stretches]) + TINY
-        shares = (spectrum / power.mean(axis=0)).clip(0, 1)
-        swing = np.average(np.log(power).std(axis=0), weights=shares**2 + TINY)
+        shares = (spectra / power.mean(axis=0)).clip(0, 1) + TINY
+        weights = shares / shares.sum(axis=1, keepdims=True)
+        # Fluent speech has no true pauses, and what is left of it differs from one to the next.
         snapshots = self._usual.snapshots / self._count(self._usual.recording.length)
-        return bool(swing * np.sqrt(snapshots) < self._limits.unevenness)
+        is_even = weights @ np.log(power).std(axis=0) * np.sqrt(snapshots) < limits.unevenness
+        is_shared = weights @ (self.shared_power(positions) > 0) > limits.mostly_shared
+        # Echoes are too late for these short frames to show, but weaker than the reverberation.
+        own, rest = np.vecdot(weights, shares), weights @ (1 - shares.sum(axis=0)).clip(0)
+        is_direct = (own > limits.echo * rest) | (own == own.max())
+        return is_even & is_direct & ~is_shared
 
     def shared_power(self, positions: np.ndarray) -> np.ndarray:
         """Pa² `(bins,)` of a signal that all channels share, and no source at `positions` gives.
@@ -107,10 +115,12 @@ class Pauses:
         vectors = np.ones((len(bins), mics, 1 + len(positions)), complex)
         if len(positions):
             vectors[..., 1:] = self._steering.vectors(positions, self._usual.frequencies[bins])
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        solved = np.linalg.solve(loaded(csm[bins], limits.loading), vectors)
-        capon = 1 / (mics * inner(vectors, solved, axis=1).real)
-        least = np.maximum(limits.shared * power[bins], limits.tie * capon.max(axis=1))
+        vectors /= np.abs(vectors) + TINY
+        sizes = np.sqrt(diagonal(csm[bins]) + TINY)  # the channels' gains differ a little
+        coherence = csm[bins] / sizes[:, None] / sizes[..., None]
+        solved = np.linalg.solve(loaded(coherence, limits.loading), vectors)
+        capon = 1 / inner(vectors, solved, axis=1).real
+        least = np.maximum(limits.shared, limits.tie * capon.max(axis=1))
         bins = bins[capon[:, 0] > least]
         shared[bins] = common[bins]
         return shared

@@ -15,6 +15,9 @@ class WindowFit:
 
     # A moving source fits as a few points along its path. So much added noise hides the faintest.
     blur: float = 0.15
+    # Of a bin's power, over the square of the distance in bins. What a tone leaks there keeps the
+    # tone's phases, and would pass for another source.
+    leakage: float = 0.1
     one_source: float = 0.15  # nearer points lie on one source's path
     # A point so near a source, with under this share of its power, may be its blur.
     blur_angle: float = 0.25
@@ -49,10 +52,11 @@ class Quiet:
     stretches: int = 9  # the latest; more would trail a machine that moves
     fewest: int = 5  # with fewer, a held vowel passes for steady sound
     unevenness: float = 2.0  # times the swing that chance gives steady noise; speech has more
+    echo: float = 0.6  # of the sound that no emitter explains: a single echo has less
     mics: int = 8  # that are compared: a few pauses do not settle the covariance of more
     loading: float = 1e-5  # with more, the low notes of any source pass as shared
     shared: float = 0.5  # of a pause's power in a bin; a diffuse field gives less
-    tie: float = 0.98  # where a source sounds like a shared signal, chance would pick between them
+    tie: float = 0.8  # where a source sounds like a shared signal, chance would pick between them
     # An emitter is the shared signal if this share of it lies in bins in which it is so coherent
     # with that signal, and no more than so many times as strong.
     mostly_shared: float = 0.7

@@ -106,7 +106,7 @@ class SmallArrayDetector:
         onsets = voter.onsets(
             voter.spectra(samples / scale), covariance(background) if background.size else None
         )
-        start = end - samples.shape[1] / voter.rate
+        start, syllable = end - samples.shape[1] / voter.rate, voter.seconds(speech.SYLLABLE)
         votes, detections = voter.cast(onsets, start), []
         for cluster in clusters(votes, voter.seconds(1), election) if len(votes) else ():
             if (weight := cluster.weights.sum()) < limits.least_votes:
@@ -119,7 +119,8 @@ class SmallArrayDetector:
             )
             direction, binding = voter.direction(cluster.bearing), self._problem.region_given
             best = placed(self._space, voter.model, own, direction, election.reach, binding)
-            span = times[0] - hop / voter.rate, times[-1] + voter.seconds(speech.SYLLABLE)
+            # A word starts softly, and in a room its last syllable often has no onset.
+            span = times[0] - voter.seconds(speech.FRAME), times[-1] + 2 * syllable
             evidence = max(cluster.statistic, 0) / limits.threshold
             detections += [Detection(p, span, evidence, weight, True) for p in self._listed(best)]
         return detections
@@ -133,20 +134,29 @@ class SmallArrayDetector:
             self._steady = []
         if len(pauses.stretches) < self._settings.quiet.fewest or new < deep:
             return [replace(old, span=span, evidence=0) for old in self._steady]
-        self._searched = ranked = sorted(pauses.stretches, key=lambda stretch: stretch.power)
-        least = self._settings.search.intermittence.faintest_steady * pauses.mean_power
-        self._steady = []
-        if ranked[0].power > least:
-            parts = pauses.measured(ranked[deep:]), pauses.measured(ranked[:deep])
-            found, has_shared = steady_sources(self._problem, *parts, DEFAULT)
-            self._has_shared |= has_shared
-            for source in found:
-                for position in self._listed(source.coordinates):
-                    received = source.spectrum / self._space.steering.ranges(position[None]) ** 2
-                    if received.sum() > least and pauses.is_even(received):
-                        self._steady.append(Detection(position, span, 1, is_rough=True))
+        self._searched = pauses.stretches
+        self._steady = [Detection(position, span, 1, is_rough=True) for position in self._machines()]
         first = self._apart(self._steady, before, self._settings.small.same)
         return [replace(each, evidence=0) if each in first else each for each in self._steady]
+
+    def _machines(self) -> list[np.ndarray]:
+        """The positions of the sources that go on through the latest pauses."""
+        pauses, space = self._pauses, self._space
+        ranked = sorted(pauses.stretches, key=lambda stretch: stretch.power)
+        least = self._settings.search.intermittence.faintest_steady * pauses.mean_power
+        if ranked[0].power <= least:
+            return []
+        deep = len(ranked) // DEEPEST_SHARE
+        parts = pauses.measured(ranked[deep:]), pauses.measured(ranked[:deep])
+        found, has_shared = steady_sources(self._problem, *parts, DEFAULT)
+        self._has_shared |= has_shared
+        if not found:
+            return []
+        coordinates = np.array([source.coordinates for source in found])
+        positions, spectra = space.positions(coordinates), [source.spectrum for source in found]
+        received = np.array(spectra) / space.steering.ranges(positions)[:, None] ** 2
+        kept = pauses.are_machines(received, positions) & (received.sum(axis=1) > least)
+        return [position for each in coordinates[kept] for position in self._listed(each)]
 
     def _listed(self, coordinates: np.ndarray) -> np.ndarray:
         """The position `(1, 3)` that the user is told, or `(0, 3)` outside the given region."""

@@ -85,7 +85,6 @@ class TrackAudio:
                 first = self._masks.bins.stop
                 rows = [track.number for track in heard]
                 parts[self._masks.bins, rows] = self._masks.images(heard, times)
-        # Even the last bin alone would cost as much time in Python as all of them.
         for frame in np.flatnonzero(is_near.any(axis=0)) if first < len(spectra) else ():
             near = np.flatnonzero(is_near[:, frame])
             positions = self._association.positions([tracks[n] for n in near], times[frame])
@@ -94,7 +93,7 @@ class TrackAudio:
         return parts
 
     def _filters(self, positions: np.ndarray, first: int) -> np.ndarray:
-        """Regularised least squares `(bins, tracks, mics)` from bin `first` up, to the reference."""
+        """Regularised least squares `(bins, tracks, mics)` from bin `first`, to the reference."""
         vectors = self._steering.vectors(positions, self._frequencies[first:], np.complex64)
         vectors /= np.linalg.norm(vectors[-1], axis=0)
         back, loading = adjoint(vectors), self._limits.loading
@@ -144,7 +143,7 @@ class _Masks:
         tracks = heard + [track for track in self._spans if track not in heard]
         positions = self._association.positions(tracks, times.mean())
         vectors = self._steering.vectors(positions, self._frequencies, np.complex64)
-        margin = 2 * self._scale * speech.SYLLABLE  # for soft starts, and for reverberation
+        margin = self._scale * speech.SYLLABLE  # for soft starts, and for reverberation
         active = np.array([covered(self._spans[track], self._times, margin) for track in tracks])
         images = SpatialClasses(vectors, self._coherence).images(self._spectra.copy(), active, 0)
         return images[:, : len(heard), -len(times) :]

@@ -30,7 +30,7 @@ from sonosift.field.search.segments import segment_duration
 from sonosift.field.search.settings import DEFAULT
 from sonosift.field.search.spectra import spectra_at
 from sonosift.field.search.voting import is_small
-from sonosift.field.tracking.association import Association, Track
+from sonosift.field.tracking.association import Association
 from sonosift.field.tracking.fitted import FitDetector
 from sonosift.field.tracking.pauses import Pauses
 from sonosift.field.tracking.settings import TRACKING
@@ -269,11 +269,12 @@ class Tracker:
             no_tracks = np.empty((0, held.samples.shape[1]), np.float32)
             return Window(held.time, (), no_tracks, held.samples[0])
         audio = self._audio_of(held, is_last)
-        tracks = [track for track in self._association.confirmed if held.time in track.times]
-        for each in tracks:
-            self._turns.add(each.number, each.detections[each.times.index(held.time)].span)
+        for each in self._association.confirmed:
+            for time, detection in zip(each.times, each.detections, strict=True):
+                if time >= held.time:  # the next windows' sound may reach back into this one
+                    self._turns.add(each.number, detection.span)
         turns = self._turns.ended(held.time + held.samples.shape[1] / self.rate / 2, is_last)
-        return Window(held.time, self._points(held, tracks), audio[1:], audio[0], turns)
+        return Window(held.time, self._points(held), audio[1:], audio[0], turns)
 
     def _audio_of(self, held: _Held, is_last: bool) -> np.ndarray:
         if not self._filtered:
@@ -285,7 +286,8 @@ class Tracker:
             self._audio.flush()
         return self._audio.take(held.samples.shape[1] if self._filtered else None)
 
-    def _points(self, held: _Held, tracks: list[Track]) -> tuple[TrackPoint, ...]:
+    def _points(self, held: _Held) -> tuple[TrackPoint, ...]:
+        tracks = [track for track in self._association.confirmed if held.time in track.times]
         if not (tracks and self.problem and held.measurement):
             return ()
         positions = self._association.positions(tracks, held.time)
