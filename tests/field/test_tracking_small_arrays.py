@@ -93,6 +93,14 @@ def test_two_motors_beside_a_talker():
     np.testing.assert_allclose(np.sort(directions(windows)[0]), [20, 120, AZIMUTHS[0]], atol=8)
 
 
+def test_a_fan_that_starts_in_a_room_is_one_track():
+    fan = 0.02 * noise(1, 6)
+    fan[0, : 2 * RATE] = 0
+    windows = track(heard(fan))
+    np.testing.assert_allclose(directions(windows)[0], AZIMUTHS[:1], atol=5)
+    assert np.diff(activity(windows, 1)).sum() > 3
+
+
 @pytest.mark.parametrize("mics", [SQUARE, ss.simulate.spiral_array(16, 0.7)])
 def test_barks_and_a_beep(mics):
     clips = np.zeros((3, 5 * RATE))

@@ -44,7 +44,7 @@ def steady_sources(
     kept = np.sum(deep / (deep + shallow + 1e-300) * fit.gamma, axis=0) / fit.gamma.sum(axis=0)
     is_steady = kept > settings.intermittence.steadiness * (1 - kept)
     is_steady &= detection_statistic(again) > settings.acceptance.threshold
-    is_shared = _is_shared(fit, settings)
+    is_shared = shared_emitters(fit, settings)
     return _sighted(findings, is_steady & ~is_shared, 1.0, settings), bool(is_shared.any())
 
 
@@ -52,7 +52,7 @@ def sources_between_turns(problem: Problem, rest: Measurement, settings: Setting
     """Those of the `rest` of the time, such as a tone that is switched on and off."""
     findings = _search(problem, rest, settings)
     share = rest.snapshots / problem.measurement.snapshots
-    return _sighted(findings, ~_is_shared(findings.fit, settings), share, settings)
+    return _sighted(findings, ~shared_emitters(findings.fit, settings), share, settings)
 
 
 def _search(problem: Problem, measurement: Measurement, settings: Settings) -> Findings:
@@ -76,7 +76,7 @@ def _sighted(
     ]
 
 
-def _is_shared(fit: Fit, settings: Settings) -> np.ndarray:
+def shared_emitters(fit: Fit, settings: Settings) -> np.ndarray:
     """Whether one signal on all channels, such as hum, would do as well as each emitter."""
     is_shared = np.zeros(len(fit), bool)
     for emitter in range(len(fit)):

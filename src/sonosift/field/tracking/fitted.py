@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from sonosift.acoustics.geometry import distances
+from sonosift.dsp import speech
 from sonosift.dsp.covariance import diagonal
 from sonosift.field.likelihood.fit import Fit
 from sonosift.field.likelihood.vectors import steering_vectors
@@ -16,6 +17,7 @@ from sonosift.field.search.listing import list_emitters
 from sonosift.field.search.locator import Locator
 from sonosift.field.search.proposers import Candidates, Proposer
 from sonosift.field.search.reflections import assign_reflections, relative_distances
+from sonosift.field.search.sustained import shared_emitters
 from sonosift.field.tracking.detections import Detection
 from sonosift.field.tracking.pauses import Pauses
 from sonosift.field.tracking.settings import TrackSettings
@@ -52,8 +54,7 @@ class _WindowLocator(Locator):
 class FitDetector:
     """For windows like `problem`'s measurement.
 
-    `is_reverberant` is said of the last window, and `has_shared` of any so far: that a signal
-    shared by the channels was taken for no source.
+    `has_shared` says that a signal shared by the channels has been taken for no source.
     """
 
     def __init__(self, problem: Problem, pauses: Pauses, settings: TrackSettings) -> None:
@@ -61,7 +62,7 @@ class FitDetector:
         self._locator = _WindowLocator(problem, settings.search, settings)
         self._last: Fit | None = None
         self._last_power = np.inf
-        self.is_reverberant = self.has_shared = False
+        self.has_shared = False
 
     def detect(self, window: Measurement, span: tuple[float, float]) -> list[Detection]:
         """The sources of `window`, which lasts from the first to the second of `span`."""
@@ -76,7 +77,6 @@ class FitDetector:
         emitters = list_emitters(self._problem, fit, assign_reflections(fit, search), search)
         positions, received = emitters.positions, fit.gamma.sum(axis=0)
         is_shared = self._is_shared(fit)
-        self.is_reverberant = fit.ambient.is_reverberant
         self.has_shared |= bool(is_shared.any())
 
         is_close = (relative_distances(fit, positions) < limits.one_source) & ~is_shared
@@ -86,9 +86,9 @@ class FitDetector:
         is_absorbed[centres] = False
         self._last = fit.only(~is_absorbed)
 
-        hits = limits.hits_in_rooms if self.is_reverberant else limits.hits
+        hits = limits.hits_in_rooms if fit.ambient.is_reverberant else limits.hits
         evidence = np.full(len(fit), 1 / hits)
-        if len(fit) and not self.is_reverberant and self._last_power > limits.burst * before:
+        if len(fit) and not fit.ambient.is_reverberant and self._last_power > limits.burst * before:
             evidence[(fit.bins.scale @ fit.gamma).argmax()] = 1
         is_doubtful = self._may_be_blur(positions, received)
         return [
@@ -96,15 +96,34 @@ class FitDetector:
             for k, row in zip(centres, weights, strict=True)
         ]
 
+    def is_reverberant(self) -> bool:
+        """Whether the last window was, in the band of speech: above it, echoes pass as noise."""
+        assert self._last is not None
+        fit, search = self._last, self._settings.search
+        measurement = fit.bins.measurement
+        inside = np.sum(measurement.frequencies * measurement.time_scale < speech.HIGHEST_FREQUENCY)
+        if fit.ambient.is_reverberant or inside in (0, len(measurement.frequencies)):
+            return fit.ambient.is_reverberant
+        step = max(inside // len(fit.bins), 1)
+        fit = fit.on(replace(fit.bins, indices=np.arange(0, inside, step)))
+        for _ in range(search.intermittence.ambient_rounds):
+            fit = fit.with_better_ambient(search.ambient)
+        return fit.ambient.is_reverberant
+
     def _is_shared(self, fit: Fit) -> np.ndarray:
         """Whether each emitter is no more than the signal that the channels share in the pauses."""
         if not len(fit):
             return np.zeros(0, bool)
         limits, bins = self._settings.quiet, fit.bins
-        shared = bins.mics * self._pauses.shared_power(fit.positions)[bins.indices] / bins.scale
+        steady = bins.mics * self._pauses.powers.mean(axis=0)[bins.indices] / bins.scale
         is_alike = np.abs(fit.vectors.rows.sum(axis=2)) ** 2 > limits.coherence * bins.mics
-        explained = fit.gamma * is_alike * (fit.gamma < limits.swing * shared[:, None])
-        return explained.sum(axis=0) > limits.mostly_shared * fit.gamma.sum(axis=0)
+        explained = fit.gamma * is_alike * (fit.gamma < limits.swing * steady[:, None])
+        may_be = explained.sum(axis=0) > limits.mostly_shared * fit.gamma.sum(axis=0)
+        if not may_be.any():
+            return may_be
+        is_seen = self._pauses.shared_power(fit.positions)[bins.indices] > 0
+        may_be &= is_seen @ fit.gamma > limits.seen_shared * fit.gamma.sum(axis=0)
+        return may_be & shared_emitters(fit, self._settings.search)
 
     def _may_be_blur(self, positions: np.ndarray, received: np.ndarray) -> np.ndarray:
         steering, limits = self._problem.steering, self._settings.fit

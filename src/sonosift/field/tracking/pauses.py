@@ -69,6 +69,11 @@ class Pauses:
         """Pa² at a microphone, over the last seconds of all the sound."""
         return float(np.mean([power for _, power in self._levels]))
 
+    @property
+    def powers(self) -> np.ndarray:
+        """Pa² `(stretches, bins)` at a microphone."""
+        return np.array([diagonal(s.csm).mean(axis=1, dtype=float) for s in self.stretches]) + TINY
+
     def measured(self, stretches: list[Stretch]) -> Measurement:
         assert self._usual.recording
         parts = [
@@ -80,24 +85,22 @@ class Pauses:
             known_csm=np.mean([part.csm for part in parts], axis=0),
         )
 
-    def are_machines(self, spectra: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    def are_machines(self, spectra: np.ndarray) -> np.ndarray:
         """Which emitters of the pauses are steady sources, judged on the bins that each fills.
 
-        `spectra` `(emitters, bins)` are as received from `positions` `(emitters, 3)`.
+        `spectra` `(emitters, bins)` are as a microphone receives them.
         """
         assert self._usual.recording
-        limits = self._limits
-        power = np.array([diagonal(s.csm).mean(axis=1, dtype=float) for s in self.stretches]) + TINY
+        limits, power = self._limits, self.powers
         shares = (spectra / power.mean(axis=0)).clip(0, 1) + TINY
         weights = shares / shares.sum(axis=1, keepdims=True)
         # Fluent speech has no true pauses, and what is left of it differs from one to the next.
         snapshots = self._usual.snapshots / self._count(self._usual.recording.length)
         is_even = weights @ np.log(power).std(axis=0) * np.sqrt(snapshots) < limits.unevenness
-        is_shared = weights @ (self.shared_power(positions) > 0) > limits.mostly_shared
         # Echoes are too late for these short frames to show, but weaker than the reverberation.
         own, rest = np.vecdot(weights, shares), weights @ (1 - shares.sum(axis=0)).clip(0)
         is_direct = (own > limits.echo * rest) | (own == own.max())
-        return is_even & is_direct & ~is_shared
+        return is_even & is_direct
 
     def shared_power(self, positions: np.ndarray) -> np.ndarray:
         """Pa² `(bins,)` of a signal that all channels share, and no source at `positions` gives.
@@ -115,11 +118,12 @@ class Pauses:
         vectors = np.ones((len(bins), mics, 1 + len(positions)), complex)
         if len(positions):
             vectors[..., 1:] = self._steering.vectors(positions, self._usual.frequencies[bins])
-        vectors /= np.abs(vectors) + TINY
-        sizes = np.sqrt(diagonal(csm[bins]) + TINY)  # the channels' gains differ a little
-        coherence = csm[bins] / sizes[:, None] / sizes[..., None]
-        solved = np.linalg.solve(loaded(coherence, limits.loading), vectors)
-        capon = 1 / inner(vectors, solved, axis=1).real
+        # The channels' gains may differ a little, so it is also tried with their powers made equal.
+        sizes = np.sqrt(diagonal(csm[bins]) + TINY)
+        capon = np.maximum(
+            _capon(csm[bins] / power[bins, None, None], vectors, limits.loading),
+            _capon(csm[bins] / sizes[:, None] / sizes[..., None], vectors, limits.loading),
+        )
         least = np.maximum(limits.shared, limits.tie * capon.max(axis=1))
         bins = bins[capon[:, 0] > least]
         shared[bins] = common[bins]
@@ -144,3 +148,9 @@ class Pauses:
         csm = welch.measure_csm(few, self._usual.frame, self._usual.frequencies)
         power = diagonal(csm).mean(axis=1, dtype=float)
         return Stretch(samples, csm, power.sum(), np.log(power + TINY).mean())
+
+
+def _capon(csm: np.ndarray, vectors: np.ndarray, loading: float) -> np.ndarray:
+    """The power `(bins, n)` at a microphone that each of `vectors` `(bins, mics, n)` can hold."""
+    solved = np.linalg.solve(loaded(csm, loading), vectors)
+    return np.mean(np.abs(vectors) ** 2, axis=1) / (inner(vectors, solved, axis=1).real + TINY)

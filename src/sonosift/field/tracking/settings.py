@@ -35,7 +35,7 @@ class SmallArray:
     least_votes: float = 0.3  # in a window: fewer would let strays mark a silent seat as sounding
     faint_vote: float = 0.1  # a lighter one does not mark when its source sounds
     agreement: float = 0.1  # a fit that is further from the clearest votes is biased
-    clean_share: float = 0.25  # of recent fits: with more of them biased, none is trusted
+    clean_share: float = 0.2  # of recent fits: with more of them biased, none is trusted
     # After so many biased fits, only one window in so many is fitted, which saves time.
     sure_room: int = 6
     room_checks: int = 5
@@ -57,11 +57,12 @@ class Quiet:
     loading: float = 1e-5  # with more, the low notes of any source pass as shared
     shared: float = 0.5  # of a pause's power in a bin; a diffuse field gives less
     tie: float = 0.8  # where a source sounds like a shared signal, chance would pick between them
-    # An emitter is the shared signal if this share of it lies in bins in which it is so coherent
-    # with that signal, and no more than so many times as strong.
+    # A talker may be on the array's axis. So an emitter can be the shared signal only if this share
+    # of it is so coherent with that signal, and at most so many times as strong as the pauses.
     mostly_shared: float = 0.7
     coherence: float = 0.9
     swing: float = 3.0
+    seen_shared: float = 0.3  # of it, where the pauses show one: they tell finer than a fit
 
 
 @dataclass(frozen=True)

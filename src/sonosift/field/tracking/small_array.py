@@ -68,6 +68,9 @@ class SmallArrayDetector:
         fitted, steady = self._fitted(window, span, voted), self._sustained(span)
         others = voted + self._apart(steady, voted, limits.same)
         if self._is_sharp:
+            # Beside a voice, what has no votes and is not steady may be its echo.
+            unproven = self._apart(fitted, others, limits.same) if voted else []
+            fitted = [replace(each, evidence=0) if each in unproven else each for each in fitted]
             return fitted + self._apart(others, fitted, limits.same_as_fitted)
         # In wide beams a fit lies between the sources, so it only adds what has no onsets.
         return others or [replace(each, is_rough=True) for each in fitted]
@@ -88,7 +91,7 @@ class SmallArrayDetector:
             clearest = sorted(voted, key=lambda each: -each.evidence)[:1]
             misses = bool(self._apart(clearest, fitted, limits.agreement))
             is_blind = len(self._problem.channels) == 2  # to a diffuse field, which passes as noise
-            verdicts.append(misses or is_blind or self._fits.is_reverberant)
+            verdicts.append(misses or is_blind or self._fits.is_reverberant())
         return [] if is_room() else fitted
 
     def _voted(self, samples: np.ndarray, end: float) -> list[Detection]:
@@ -135,7 +138,9 @@ class SmallArrayDetector:
         if len(pauses.stretches) < self._settings.quiet.fewest or new < deep:
             return [replace(old, span=span, evidence=0) for old in self._steady]
         self._searched = pauses.stretches
-        self._steady = [Detection(position, span, 1, is_rough=True) for position in self._machines()]
+        self._steady = [
+            Detection(position, span, 1, is_rough=True) for position in self._machines()
+        ]
         first = self._apart(self._steady, before, self._settings.small.same)
         return [replace(each, evidence=0) if each in first else each for each in self._steady]
 
@@ -155,7 +160,7 @@ class SmallArrayDetector:
         coordinates = np.array([source.coordinates for source in found])
         positions, spectra = space.positions(coordinates), [source.spectrum for source in found]
         received = np.array(spectra) / space.steering.ranges(positions)[:, None] ** 2
-        kept = pauses.are_machines(received, positions) & (received.sum(axis=1) > least)
+        kept = pauses.are_machines(received) & (received.sum(axis=1) > least)
         return [position for each in coordinates[kept] for position in self._listed(each)]
 
     def _listed(self, coordinates: np.ndarray) -> np.ndarray:
