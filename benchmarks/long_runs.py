@@ -8,8 +8,9 @@ import numpy as np
 import soundfile
 import soxr
 from harness import read_speech, report, run_command, run_parts, timed
+from meetings import FIRST_SEED, KINDS, diarization_error, meeting, paired
 from scenes import LINE, RATE, SPIRAL, free_scene, random_places
-from walkers import track_errors, walking_scene
+from walkers import track_errors, walking_scene, whole_tracks
 
 import sonosift as ss
 from sonosift.dsp.health import check_channels
@@ -74,6 +75,31 @@ def tracking(data):
         )
 
 
+def seats(data):
+    """`track` on the meetings that `decompose` is measured on."""
+    for name in (
+        "3 to 5 on a ring of 4",
+        "2 or 3 at once on a ring of 4",
+        "4 on a ring of 6, T60 0.8 to 1 s",
+        "3 on a ring of 3, 48 kHz",
+    ):
+        rows = []
+        for seed in range(FIRST_SEED, FIRST_SEED + 3):
+            scene = meeting(data, KINDS[name], seed)
+            seconds, windows = timed(lambda s=scene: list(ss.track(s.recording, s.mics)), 1, False)
+            tracks = whole_tracks(windows)
+            audio = soxr.resample(np.transpose([t.audio for t in tracks]), KINDS[name].rate, RATE)
+            gain, error = paired(scene, audio.T)[2], 100 * diarization_error(scene.dry, tracks)
+            pace = scene.recording.duration / seconds
+            rows.append([len(tracks) == len(scene.dry), gain, error, pace])
+        _, gain, error, pace = np.median(rows, axis=0)
+        report(
+            f"{name}: count; gain; DER; speed",
+            f"{sum(row[0] for row in rows)} of {len(rows)}; {gain:.1f} dB; {error:.1f} %; "
+            f"{pace:.0f} times real time",
+        )
+
+
 def batch(data):
     with tempfile.TemporaryDirectory() as name:
         folder, voices = Path(name), read_speech(data)
@@ -123,4 +149,4 @@ def reading(data):
 
 
 if __name__ == "__main__":
-    run_parts([long, tracking, batch, reading], __doc__)
+    run_parts([long, tracking, seats, batch, reading], __doc__)

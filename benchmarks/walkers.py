@@ -1,5 +1,7 @@
 """A talker who walks past a seated one, and how well `track` follows both."""
 
+from typing import NamedTuple
+
 import numpy as np
 from harness import excerpts
 from scenes import LINE, RATE
@@ -45,3 +47,18 @@ def track_errors(windows, paths):
         gaps = [np.linalg.norm(own[:, 2:] - path(own[:, 1]), axis=1) for path in paths]
         errors.append(min(gaps, key=np.median))
     return errors
+
+
+class WholeTrack(NamedTuple):
+    audio: np.ndarray
+    activity: np.ndarray
+
+
+def whole_tracks(windows):
+    """Each track's audio and turns, joined from the windows."""
+    count = len(windows[-1].audio)
+    audio = np.hstack([np.pad(w.audio, ((0, count - len(w.audio)), (0, 0))) for w in windows])
+    return [
+        WholeTrack(row, np.vstack([w.activity[number] for w in windows if number in w.activity]))
+        for number, row in enumerate(audio, 1)
+    ]

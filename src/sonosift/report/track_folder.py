@@ -130,7 +130,10 @@ def _plot(problem: Problem, tracks: Mapping[int, np.ndarray]) -> Figure:
     for number, whole in tracks.items():
         path, colour = whole[:: -(-len(whole) // MOST_POINTS)], COLOURS[(number - 1) % 6]
         drawn = _coordinates(problem, path[:, 1:4])[:, view.axes]
-        plan.plot(*drawn.T, ".-", color=colour, lw=0.8, ms=4)
+        # Where the azimuth wraps, a line would cross the whole picture.
+        wraps = (np.ptp([drawn[1:], drawn[:-1]], axis=0) > 180) & problem.steering.far_field
+        line = np.insert(drawn, np.flatnonzero(wraps.any(axis=1)) + 1, np.nan, axis=0)
+        plan.plot(*line.T, ".-", color=colour, lw=0.8, ms=4)
         plan.annotate(number, drawn[0], (5, 5), textcoords="offset points", color=colour)
         sizes = 20 + 8 * (path[:, 4] - path[:, 4].max() + 30).clip(0)
         times.scatter(path[:, 0], np.full(len(path), number), sizes, colour, marker="|")

@@ -34,6 +34,7 @@ class SmallArray:
     threshold: float = 5.0  # nats in a track's memory; the echoes of a talker gather about 3
     least_votes: float = 0.3  # in a window: fewer would let strays mark a silent seat as sounding
     faint_vote: float = 0.1  # a lighter one does not mark when its source sounds
+    searches: int = 3  # that confirm a steady source: two share most of their pauses, and a ghost
     agreement: float = 0.1  # a fit that is further from the clearest votes is biased
     clean_share: float = 0.2  # of recent fits: with more of them biased, none is trusted
     # After so many biased fits, only one window in so many is fitted, which saves time.

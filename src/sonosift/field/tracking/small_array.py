@@ -129,7 +129,7 @@ class SmallArrayDetector:
         return detections
 
     def _sustained(self, span: tuple[float, float]) -> list[Detection]:
-        """The steady sources of the latest pauses. One that two searches find is confirmed."""
+        """The steady sources of the latest pauses. Each search that finds one again counts."""
         pauses, before = self._pauses, self._steady
         new = sum(stretch not in self._searched for stretch in pauses.stretches)
         deep = len(pauses.stretches) // DEEPEST_SHARE
@@ -137,9 +137,9 @@ class SmallArrayDetector:
             self._steady = []
         if len(pauses.stretches) < self._settings.quiet.fewest or new < deep:
             return [replace(old, span=span, evidence=0) for old in self._steady]
-        self._searched = pauses.stretches
+        self._searched, evidence = pauses.stretches, 1 / (self._settings.small.searches - 1)
         self._steady = [
-            Detection(position, span, 1, is_rough=True) for position in self._machines()
+            Detection(position, span, evidence, is_rough=True) for position in self._machines()
         ]
         first = self._apart(self._steady, before, self._settings.small.same)
         return [replace(each, evidence=0) if each in first else each for each in self._steady]
