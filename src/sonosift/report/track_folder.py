@@ -141,7 +141,7 @@ def _plot(problem: Problem, tracks: Mapping[int, np.ndarray]) -> Figure:
     plan.set(xlabel=view.labels[0], ylabel=view.labels[1], title="Paths, numbered at their start")
     plan.set_aspect("equal")
     times.set(
-        xlabel="time (s)", ylabel="track", title="Who sounds when", ylim=(0.4, len(tracks) + 0.6)
+        xlabel="time (s)", ylabel="track", title="Level by window", ylim=(0.4, len(tracks) + 0.6)
     )
     times.locator_params("y", integer=True)
     return figure
