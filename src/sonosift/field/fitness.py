@@ -54,11 +54,15 @@ def unclaimed_tones(sound: SoundField) -> list[str]:
     """A warning for loud tones that no source accounts for, as a room's standing waves cause."""
     power = diagonal(sound.csm) @ np.abs(sound.gains) ** -2 / len(sound.mics)
     lowest = PLACEABLE * sound.steering.speed_of_sound / sound.steering.layout.aperture
-    lines = [slice(*run) for run in runs(spectral_lines(power) & (sound.frequencies > lowest))]
+    is_line = spectral_lines(power)
+    lines = [slice(*run) for run in runs(is_line & (sound.frequencies > lowest))]
     lines = [line for line in lines if power[line].sum() > LOUD_TONE * power.sum()]
     if not (lines and sound.is_reverberant):
         return []
-    claimed = sound.with_outside().received_power().sum(axis=1)
+    received = sound.with_outside().received_power()
+    if np.any(received[is_line].sum(axis=0) > received[~is_line].sum(axis=0)):
+        return []  # a tonal source was found, and fading decides how much of each line it gets
+    claimed = received.sum(axis=1)
     least = UNCLAIMED * claimed.sum() / power.sum()
     tones = [
         f"{np.average(sound.frequencies[line], weights=power[line]):.4g} Hz"
