@@ -131,9 +131,12 @@ def airfoil(data):
         ss.Region(x=(-0.3, -0.2), y=(-0.15, 0.15)),
     )
     band, grid = (1410, 11220), region.grid(np.inf)
-    seconds, sound = timed(
-        lambda: ss.decompose(recording, mics, region, band=band, speed_of_sound=346.04).map()
-    )
+
+    def mapped():
+        scene = ss.decompose(recording, mics, region, band=band, speed_of_sound=346.04)
+        return scene.sources[0], scene.map()
+
+    seconds, (loudest, sound) = timed(mapped)
     given = {
         "samples": recording.samples,
         "rate": recording.rate,
@@ -145,12 +148,7 @@ def airfoil(data):
     gaps = sound.sector(edge).band_db(1) - Levels(
         power[:, inside].sum(1), hertz, hertz[1] - hertz[0]
     ).band_db(1)
-    loudest = sound.coordinates[sound.levels.band_db(1).argmax(axis=0), 0]
-    report(
-        "airfoil: x of the peak in each octave",
-        f"{sound.levels.bands(1).centres} {loudest.round(3)}",
-        "-0.25",
-    )
+    report("airfoil: the loudest source", f"{loudest.shape}, x = {loudest.place[0]:.3f}", "-0.25")
     report("  the edge's level over CLEAN-SC's", f"{gaps.round(1)} dB", "1.5 dB")
     report("  time, with the map", ratio(seconds, theirs), "10 times")
 

@@ -16,6 +16,7 @@ from .errors import InputError as InputError
 from .errors import SonosiftWarning as SonosiftWarning
 from .field.decomposition import decompose as decompose
 from .field.grid_solver import GridSolver as GridSolver
+from .field.model import Extent as Extent
 from .field.model import Source as Source
 from .field.scene import Scene as Scene
 from .field.tracking.tracker import Tracker as Tracker

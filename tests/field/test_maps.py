@@ -54,8 +54,8 @@ def test_the_map_holds_each_source_at_its_level(solver):
     around = scene.map().sector(ss.Region(x=(-0.4, -0.2), y=(-0.1, 0.1)))
     assert around.total_db == pytest.approx(scene.sources[0].level_db, abs=0.05)
     if solver is None:
-        own = scene.map().levels.spectra[: len(scene.sources)]
-        np.testing.assert_array_equal(own, scene.levels().spectra)
+        spectra, is_line = scene.map().levels.spectra, scene.map().owners == 1
+        np.testing.assert_allclose([spectra[0], spectra[is_line].sum(0)], scene.levels().spectra)
 
 
 def test_a_scene_s_repr_fits_a_screen():

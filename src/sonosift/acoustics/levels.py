@@ -5,18 +5,51 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sonosift.acoustics.propagation import SPEED_OF_SOUND
 from sonosift.errors import InputError
 
-REFERENCE_PRESSURE = 20e-6  # pascals
+REFERENCE_POWER = 1e-12  # watts
 A_WEIGHTING_POLES = (20.598997, 107.65265, 737.86223, 12194.217)  # hertz, IEC 61672-1
 NOMINAL_THIRDS = (1.0, 1.25, 1.6, 2.0, 2.5, 3.15, 4.0, 5.0, 6.3, 8.0)  # the names of one decade
 FULL_COVERAGE = 0.98  # a band that lacks less than this leaves out under 0.1 dB of flat noise
 
 
-def decibels(power: ArrayLike) -> np.ndarray:
-    """`10 log10(p² / (20 µPa)²)` of mean-square pressures in Pa²; `-inf` for none."""
+@dataclass(frozen=True)
+class Medium:
+    """What levels refer to: a `reference` in pascals; its usual m/s and kg/m³."""
+
+    name: str
+    reference: float
+    speed_of_sound: float
+    density: float
+    has_a_weighting: bool
+
+    @property
+    def unit(self) -> str:
+        return f"dB re {1e6 * self.reference:g} µPa"
+
+    @property
+    def power_over_level_db(self) -> float:
+        """A monopole's power `4π p² / (ρc)` re 1 pW, less its level at 1 m."""
+        watts = 4 * np.pi * self.reference**2 / (self.density * self.speed_of_sound)
+        return float(10 * np.log10(watts / REFERENCE_POWER))
+
+
+AIR = Medium("air", 20e-6, SPEED_OF_SOUND, 1.204, has_a_weighting=True)
+WATER = Medium("water", 1e-6, 1480.0, 998.0, has_a_weighting=False)
+
+
+def medium_named(name: object) -> Medium:
+    for medium in (AIR, WATER):
+        if medium.name == name:
+            return medium
+    raise InputError(f"the medium is air or water, not {name!r}")
+
+
+def decibels(power: ArrayLike, medium: Medium = AIR) -> np.ndarray:
+    """`10 log10(p² / reference²)` of mean-square pressures in Pa²; `-inf` for none."""
     with np.errstate(divide="ignore"):
-        return 10 * np.log10(np.maximum(power, 0) / REFERENCE_PRESSURE**2)
+        return 10 * np.log10(np.maximum(power, 0) / medium.reference**2)
 
 
 def a_weighting(frequencies: ArrayLike) -> np.ndarray:
@@ -43,9 +76,9 @@ class Bands:
     weights: np.ndarray
     partial: np.ndarray
 
-    def levels_db(self, spectra: np.ndarray) -> np.ndarray:
+    def levels_db(self, spectra: np.ndarray, medium: Medium = AIR) -> np.ndarray:
         """Band levels `(..., bands)` of `spectra` `(..., bins)` in Pa² a bin."""
-        return decibels(spectra @ self.weights.T)
+        return decibels(spectra @ self.weights.T, medium)
 
 
 def third_octave_numbers(frequencies: np.ndarray) -> np.ndarray:
@@ -78,24 +111,33 @@ def fractional_bands(frequencies: np.ndarray, width: float, fraction: int = 3) -
 
 @dataclass(frozen=True, eq=False)
 class Levels:
-    """Levels in dB re 20 µPa of `spectra` `(..., bins)`, which are Pa² a bin at `frequencies`.
+    """Levels in decibels of `spectra` `(..., bins)`, which are Pa² a bin at `frequencies`.
 
-    `width` is a bin's width in hertz, or 0 for separate lines.
+    `width` is a bin's width in hertz, or 0 for separate lines. The `medium` sets the reference.
+    The spectra are those at 1 m or, if `far_field`, at the array.
     """
 
     spectra: np.ndarray
     frequencies: np.ndarray
     width: float
+    medium: Medium = AIR
+    far_field: bool = False
 
     @property
     def total_db(self) -> np.ndarray:
         """Unweighted, over all bins; `(...)`."""
-        return decibels(self.spectra.sum(axis=-1))
+        return decibels(self.spectra.sum(axis=-1), self.medium)
 
     @property
     def a_weighted_db(self) -> np.ndarray:
-        """A-weighted, over all bins; `(...)`."""
-        return decibels(self.spectra @ a_weighting(self.frequencies))
+        """A-weighted, over all bins; `(...)`. NaN under water, where that curve means nothing."""
+        levels = decibels(self.spectra @ a_weighting(self.frequencies))
+        return levels if self.medium.has_a_weighting else levels * np.nan
+
+    @property
+    def power_db(self) -> np.ndarray:
+        """Sound power re 1 pW, as monopoles in free field; `(...)`. NaN without a range."""
+        return self.total_db + (np.nan if self.far_field else self.medium.power_over_level_db)
 
     def bands(self, fraction: int = 3) -> Bands:
         """The octaves (`fraction=1`) or third-octaves that the bins touch."""
@@ -103,4 +145,4 @@ class Levels:
 
     def band_db(self, fraction: int = 3) -> np.ndarray:
         """Unweighted, in each of `bands(fraction)`; `(..., bands)`."""
-        return self.bands(fraction).levels_db(self.spectra)
+        return self.bands(fraction).levels_db(self.spectra, self.medium)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sonosift.acoustics.levels import decibels
+from sonosift.acoustics.levels import AIR, Medium, decibels, medium_named
 from sonosift.declaring import check_names, listing
 from sonosift.dsp.health import Health
 from sonosift.errors import warn
@@ -47,6 +47,7 @@ class Inspection:
     reference: int
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
+    medium: Medium = AIR
 
     def __repr__(self) -> str:
         lines = [f"Inspection({self.data!r}, {len(self.usable)} usable)"]
@@ -60,8 +61,8 @@ class Inspection:
 
     @property
     def levels_db(self) -> np.ndarray:
-        """Each channel's level `(channels,)` re 20 µPa, after calibration."""
-        return decibels(self.health.power)
+        """Each channel's level `(channels,)` re 20 µPa, or 1 µPa in water, after calibration."""
+        return decibels(self.health.power, self.medium)
 
     def plot(self) -> "Figure":
         """Draw the array and the channels' levels.
@@ -72,7 +73,7 @@ class Inspection:
         """
         from sonosift.report.array_figure import plot_array  # Matplotlib is slow to load
 
-        return plot_array(self.mics, self.health)
+        return plot_array(self.mics, self.health, self.medium)
 
 
 @listing(INSPECT_OPTIONS)
@@ -95,6 +96,7 @@ def inspect(
     take = Take(source, options | {"mics": mics, "region": region})
     data = take.measurement()
     chosen = Options(**take.keywords(data.channels))
+    medium = medium_named(chosen.medium)
     given = data.positions if chosen.mics is None else chosen.mics
     with naming(take.name):
         positions, channels = None, np.arange(data.channels)
@@ -110,4 +112,4 @@ def inspect(
         reference = int(health.usable[reference_row(health.usable, options.get("reference"))])
     warnings, notes = (scene.warnings, scene.notes) if scene else (health.warnings, ())
     warn(warnings)
-    return Inspection(part, positions, health, reference, warnings, notes)
+    return Inspection(part, positions, health, reference, warnings, notes, medium)

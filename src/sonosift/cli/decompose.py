@@ -4,8 +4,9 @@ import argparse
 
 from sonosift.cli import options
 from sonosift.cli.lines import complain, say
+from sonosift.declaring import picked
 from sonosift.errors import warn
-from sonosift.report.options import JOB_OPTIONS
+from sonosift.report.options import JOB_OPTIONS, Extras
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,10 +17,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from sonosift.campaign.job import Job
     from sonosift.cli.terminal import print_table
-    from sonosift.report.summary import calibration_note, source_table
+    from sonosift.report.scene_folder import sector_levels
+    from sonosift.report.summary import calibration_note, sector_table, source_table
 
     job = Job(options.take_of(arguments), options.command_line(arguments))
-    scene, record = job.run(arguments.output)
+    scene, _ = job.run(arguments.output)
     warn(scene.warnings)
     for note in scene.notes:
         complain("note", note)
@@ -27,8 +29,7 @@ def run(arguments: argparse.Namespace) -> None:
         print_table(*source_table(scene))
     else:
         say("No source found.")
-    if sectors := record["sectors"].items():
-        rows = [(name, sums["level_db"], sums["level_dba"]) for name, sums in sectors]
-        print_table(("sector", "dB", "dB(A)"), [["-" if c is None else c for c in r] for r in rows])
+    if sectors := sector_levels(scene, picked(Extras, job.take.options)):
+        print_table(*sector_table(sectors))
     say(calibration_note(scene))
     say(f"Wrote {arguments.output}; open report.html there.")

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from sonosift.acoustics.geometry import angles, distances
-from sonosift.acoustics.levels import REFERENCE_PRESSURE
+from sonosift.acoustics.levels import AIR, Medium, decibels
 from sonosift.acoustics.multipoles import multipole_transfer
 from sonosift.acoustics.propagation import Propagation, sum_paths
 from sonosift.acoustics.region import Directions, Region
@@ -39,9 +39,79 @@ class Echo:
     level_db: float
 
 
+@dataclass(frozen=True, eq=False)
+class Extent:
+    """The line or patch over which a source is spread, as incoherent monopoles.
+
+    Attributes
+    ----------
+    sides : ndarray, (1, 3) or (2, 3)
+        From end to end of a line, or the two sides of a patch, the longer first: those of the even
+        line or rectangle that spreads as far. In metres, or about radians for directions.
+    places : ndarray, (points, 3)
+        A lattice over it, each point as `Source.place`.
+    shares : ndarray, (points,)
+        Each point's part of the source's spectrum; they add up to 1.
+    """
+
+    sides: np.ndarray
+    places: np.ndarray
+    shares: np.ndarray
+
+    @property
+    def kind(self) -> str:
+        """Either "line" or "patch"."""
+        return "line" if len(self.sides) == 1 else "patch"
+
+    @property
+    def size(self) -> np.ndarray:
+        """The length of each of `sides`."""
+        return np.linalg.norm(self.sides, axis=1)
+
+    def samples(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Fewer points that stand for the lattice.
+
+        Parameters
+        ----------
+        count : int
+            At most so many.
+
+        Returns
+        -------
+        places : ndarray, (points, 3)
+        shares : ndarray, (points,)
+        """
+        cells = [np.arange(len(self.shares))]
+        while len(cells) < min(count, len(self.shares)):
+            cells.sort(
+                key=lambda cell: self.shares[cell].sum() * self.places[cell].var(axis=0).sum()
+            )
+            cell = cells.pop()
+            order = np.argsort(self.places[cell, self.places[cell].var(axis=0).argmax()])
+            cells += np.array_split(cell[order], 2)
+        places = [np.average(self.places[cell], 0, self.shares[cell]) for cell in cells]
+        return np.array(places), np.array([self.shares[cell].sum() for cell in cells])
+
+    def outline(self, centre: np.ndarray) -> np.ndarray:
+        """Where it ends.
+
+        Parameters
+        ----------
+        centre : ndarray, (3,)
+            Its source's `place`.
+
+        Returns
+        -------
+        ndarray, (2, 3) or (4, 3)
+            A line's two ends, or a patch's corners in turn.
+        """
+        signs = [[-1], [1]] if self.kind == "line" else [[-1, -1], [1, -1], [1, 1], [-1, 1]]
+        return centre + np.array(signs) @ self.sides / 2
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Source:
-    """One source.
+    """One source: a point, or a line or patch.
 
     Attributes
     ----------
@@ -63,6 +133,10 @@ class Source:
     activity : ndarray, (intervals, 2), or None
         When it sounds at the array: starts and ends in seconds, with pauses under 0.5 s bridged.
         Cross-spectra do not tell, and scenes stored by version 0.1 do not hold it.
+    extent : Extent or None
+        For a line or patch. `place` is then its centre, and `spectrum` the sum over all of it.
+    medium : Medium
+        What its levels refer to.
     """
 
     place: np.ndarray
@@ -74,12 +148,30 @@ class Source:
     response: np.ndarray | None = None
     activity: np.ndarray | None = None
     random_error: np.ndarray | None = None
+    extent: Extent | None = None
+    medium: Medium = AIR
 
     def __repr__(self) -> str:
         where = "x={:z.4g}, y={:z.4g}, z={:z.4g} m".format(*self.place)
         if self.far_field:
             where = f"azimuth={self.azimuth:.1f}°, elevation={self.elevation:z.1f}°"
+        if self.extent:
+            where += f", {self.shape}"
         return f"Source({where}, {self.level_db:.1f} dB)"
+
+    @property
+    def size(self) -> np.ndarray:
+        """A line's length, or a patch's length and width, in metres or degrees; else empty."""
+        size = self.extent.size if self.extent else np.empty(0)
+        return np.degrees(size) if self.far_field else size
+
+    @property
+    def shape(self) -> str:
+        """In words, such as "point" or "line 0.6 m"."""
+        if not self.extent:
+            return "point"
+        size = " × ".join(f"{side:.3g}" for side in self.size)
+        return f"{self.extent.kind} {size}{'°' if self.far_field else ' m'}"
 
     @property
     def position(self) -> np.ndarray | None:
@@ -105,9 +197,13 @@ class Source:
 
     @property
     def level_db(self) -> float:
-        """Free-field sound pressure level at 1 m, re 20 µPa, over the scene's band."""
-        power = max(float(self.spectrum.sum()), np.finfo(float).tiny)
-        return float(10 * np.log10(power / REFERENCE_PRESSURE**2))
+        """Free-field sound pressure level at 1 m over the scene's band, re 20 µPa in air."""
+        return float(decibels(max(self.spectrum.sum(), np.finfo(float).tiny), self.medium))
+
+    @property
+    def power_db(self) -> float | None:
+        """Sound power re 1 pW, as a monopole in free field; `None` without a range."""
+        return None if self.far_field else self.level_db + self.medium.power_over_level_db
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,6 +251,8 @@ class SoundField:
         Doubts about this result, and standing limits of the geometry.
     grid_power : ndarray, (points,), or None
         A grid solver's Pa² at 1 m, for each point of the region's grid.
+    medium : Medium
+        What levels refer to.
     """
 
     sources: tuple[Source, ...]
@@ -169,6 +267,7 @@ class SoundField:
     warnings: tuple[str, ...] = ()
     grid_power: np.ndarray | None = None
     notes: tuple[str, ...] = ()
+    medium: Medium = AIR
 
     @property
     def mics(self) -> np.ndarray:
@@ -315,6 +414,24 @@ class SoundField:
         loud = power[count:] >= least * power[:count].min()
         outside = (source for source, kept in zip(self.ambient.outside, loud, strict=True) if kept)
         return replace(self, sources=(*self.sources, *outside))
+
+    def as_points(self) -> tuple[Self, np.ndarray]:
+        """With points in place of each line or patch, and the index of each point's source."""
+        extended = sum(source.extent is not None for source in self.sources)
+        points, owners = [], []
+        for index, source in enumerate(self.sources):
+            own = [source]
+            if source.extent:  # half as many as microphones are still told apart
+                places, shares = source.extent.samples(max(len(self.mics) // 2 // extended, 2))
+                if source.far_field:
+                    places /= np.linalg.norm(places, axis=1, keepdims=True)
+                own = [
+                    replace(source, place=place, spectrum=share * source.spectrum, extent=None)
+                    for place, share in zip(places, shares, strict=True)
+                ]
+            points += own
+            owners += [index] * len(own)
+        return replace(self, sources=tuple(points)), np.array(owners, int)
 
     def interpolated(self, values: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
         """`values` `(bins, ...)` at other `frequencies`, held constant beyond the band.

@@ -66,6 +66,15 @@ class Options:
     sources: Annotated[
         int | None, Option(whole(0, MAX_SOURCES), "K", "their number, if you know it", track=False)
     ] = None
+    medium: Annotated[
+        str,
+        Option(
+            choice(("air", "water")),
+            "NAME",
+            "air, or water: 1,480 m/s and levels re 1 µPa",
+            group=MEDIUM,
+        ),
+    ] = "air"
     speed_of_sound: Annotated[
         float | None,
         Option(number(values.positive), "C", "in m/s (default: the file's, or 343)", group=MEDIUM),

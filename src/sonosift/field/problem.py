@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from sonosift.acoustics.boards import Board, Mics, steering_of
 from sonosift.acoustics.geometry import distances
+from sonosift.acoustics.levels import AIR, Medium, medium_named
 from sonosift.acoustics.multipoles import term_count
 from sonosift.acoustics.positions import has_stated_units
 from sonosift.acoustics.presets import preset
@@ -59,6 +60,10 @@ class Problem:
     settings: dict[str, Any]
     warnings: tuple[str, ...]
 
+    @property
+    def medium(self) -> Medium:
+        return medium_named(self.options.medium)
+
     def over(self, region: Region | Directions) -> Self:
         """The same problem in another region."""
         return replace(self, region=region, steering=_facing(self.steering, region))
@@ -73,9 +78,11 @@ class Problem:
     ) -> SoundField:
         """A solver's result, with the sources loudest first. Any `Limitation` becomes a note."""
         messages = (*self.warnings, *warnings)
+        sources = [replace(source, medium=self.medium) for source in sources]
+        outside = tuple(replace(source, medium=self.medium) for source in ambient.outside)
         return SoundField(
             sources=tuple(sorted(sources, key=lambda source: -source.level_db)),
-            ambient=ambient,
+            ambient=replace(ambient, outside=outside),
             steering=self.steering,
             measurement=self.measurement,
             channels=self.channels,
@@ -86,6 +93,7 @@ class Problem:
             warnings=tuple(text for text in messages if not isinstance(text, Limitation)),
             notes=tuple(str(text) for text in messages if isinstance(text, Limitation)),
             grid_power=grid_power,
+            medium=self.medium,
         )
 
 
@@ -206,13 +214,18 @@ def checked_channels(data: Data, microphones: np.ndarray, options: Options) -> t
 
 def _medium(default: Propagation, options: Options, stored: Metadata) -> Propagation:
     """The user's values come first, then the file's."""
-    speed = options.speed_of_sound
+    speed, medium = options.speed_of_sound, medium_named(options.medium)
     if options.temperature is not None:
         if speed is not None:
             raise InputError("give `speed_of_sound` or `temperature`, not both")
+        if medium != AIR:
+            raise InputError(
+                f"`temperature` is that of air; in {medium.name} give `speed_of_sound`"
+            )
         speed = speed_of_sound_at(options.temperature)
     if speed is None:
-        speed = stored.speed_of_sound or default.speed_of_sound
+        is_own = default.speed_of_sound != AIR.speed_of_sound
+        speed = stored.speed_of_sound or (default if is_own else medium).speed_of_sound
     if not SPEEDS[0] <= speed <= SPEEDS[1]:
         raise InputError(f"a speed of sound of {speed:g} is out of range; give metres a second")
     mach = (stored.mach or default.mach) if options.mach is None else options.mach

@@ -29,7 +29,7 @@ class Scene(SoundField):
     Attributes
     ----------
     sources : tuple of Source
-        Loudest first.
+        Loudest first. A line or patch has an `extent`.
     ambient : Ambient
         The noise, the diffuse field, and sources outside the region.
     warnings : tuple of str
@@ -115,7 +115,7 @@ class Scene(SoundField):
         Returns
         -------
         Levels
-            Total, A-weighted, octave and third-octave, with one row a source.
+            Total, A-weighted, octave and third-octave, and sound power, with one row a source.
         """
         return source_levels(self)
 
@@ -125,8 +125,8 @@ class Scene(SoundField):
         Returns
         -------
         SoundMap
-            The sources at their `levels`, and any distributed sound. Its `sector` sums a part
-            of the region.
+            The sources at their `levels`, with a line or patch spread over its extent, and any
+            other distributed sound. Its `sector` sums a part of the region.
         """
         return self._map
 
@@ -137,7 +137,7 @@ class Scene(SoundField):
     @cached_property
     def predictor(self) -> Predictor:
         """What `predict` and `reproduce` share."""
-        return Predictor(self)
+        return Predictor(self.as_points()[0])
 
     @property
     def plane_waves(self) -> PlaneWaves:

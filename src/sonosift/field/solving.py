@@ -7,11 +7,15 @@ from sonosift.field.error_bars import with_systematic_errors
 from sonosift.field.fitness import explained_share, poor_fit, unclaimed_tones
 from sonosift.field.grid_solver import GridSolver
 from sonosift.field.gridded import solve_on_grid
+from sonosift.field.likelihood.statistics import misfit
+from sonosift.field.mapping.extended import with_extended_sources
+from sonosift.field.mapping.low_frequencies import without_unplaced_sound
 from sonosift.field.model import SoundField
 from sonosift.field.problem import Problem
 from sonosift.field.screening import screened
 from sonosift.field.search.describing import describe
 from sonosift.field.search.finding import find_sources
+from sonosift.field.search.locator import Findings
 from sonosift.field.search.settings import DEFAULT, Settings
 from sonosift.field.separating.activity import with_activity
 from sonosift.field.skew import aligned, late_samples
@@ -47,7 +51,7 @@ def _by_search(problem: Problem, settings: Settings) -> tuple[SoundField, float]
     sound = describe(problem, findings, settings)
     explained, measurement = explained_share(sound), problem.measurement
     if measurement.recording or not fourier_sign.is_suspect(sound, findings, explained):
-        return sound, explained
+        return _completed(problem, sound, findings), explained
 
     conjugate = replace(measurement, known_csm=measurement.csm.conj())
     warnings = (fourier_sign.WARNING, *problem.warnings)
@@ -56,5 +60,12 @@ def _by_search(problem: Problem, settings: Settings) -> tuple[SoundField, float]
     rival = describe(flipped, rival_findings, settings)
     rival_explained = explained_share(rival)
     if fourier_sign.fits_far_better(rival_findings, findings, rival_explained - explained):
-        return rival, rival_explained
-    return sound, explained
+        return _completed(flipped, rival, rival_findings), rival_explained
+    return _completed(problem, sound, findings), explained
+
+
+def _completed(problem: Problem, sound: SoundField, findings: Findings) -> SoundField:
+    """With what points cannot describe. A count that the user gave is one of points."""
+    if problem.options.sources is None:
+        sound = with_extended_sources(sound, misfit(findings.fit))
+    return without_unplaced_sound(sound)

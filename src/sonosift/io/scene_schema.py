@@ -4,11 +4,13 @@ Each record has a function that writes it and one that reads it. A file of an ea
 brought up to date first, one version at a time. `docs/formats.md` lists the names with their units.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from sonosift.acoustics.boards import Board
+from sonosift.acoustics.levels import AIR, Medium, medium_named
 from sonosift.acoustics.propagation import Propagation
 from sonosift.acoustics.region import Directions, Region
 from sonosift.acoustics.room import Room
@@ -18,7 +20,7 @@ from sonosift.dsp.welch import snapshots
 from sonosift.errors import InputError
 from sonosift.field.grid_solver import GridSolver
 from sonosift.field.measurement import UNKNOWN_SNAPSHOTS, Measurement
-from sonosift.field.model import Ambient, Echo, SoundField, Source
+from sonosift.field.model import Ambient, Echo, Extent, SoundField, Source
 
 Record = dict[str, Any]
 
@@ -65,17 +67,19 @@ def scene_record(sound: SoundField) -> Record:
         "warnings": list(sound.warnings),
         "notes": list(sound.notes),
         "grid_power": sound.grid_power,
+        "medium": sound.medium.name,
     }
 
 
 def read_scene(record: Record, version: int, recording: Recording | None) -> SoundField:
     if version < 2:
         record = _scene_from_version_1(record, recording)
-    ambient = record["ambient"]
+    ambient, medium = record["ambient"], medium_named(record["medium"])
+    read_source = partial(_read_source, medium=medium)
     return SoundField(
-        sources=tuple(map(_read_source, record["sources"])),
+        sources=tuple(map(read_source, record["sources"])),
         ambient=Ambient(
-            ambient["noise"], ambient["diffuse"], tuple(map(_read_source, ambient["outside"]))
+            ambient["noise"], ambient["diffuse"], tuple(map(read_source, ambient["outside"]))
         ),
         steering=_read_array(record["array"]),
         measurement=Measurement(
@@ -89,6 +93,7 @@ def read_scene(record: Record, version: int, recording: Recording | None) -> Sou
         notes=tuple(record["notes"]),
         warnings=tuple(record["warnings"]),
         grid_power=record["grid_power"],
+        medium=medium,
     )
 
 
@@ -97,6 +102,7 @@ def _scene_from_version_1(old: Record, recording: Recording | None) -> Record:
         "array": {"kind": "paths", "mics": old["mics"], "propagation": old["propagation"]},
         "snapshots": snapshots(recording, old["frame"]) if recording else UNKNOWN_SNAPSHOTS,
         "csm": old.get("csm"),
+        "medium": AIR.name,
         "settings": _settings_from_version_1(old, recording),
         "warnings": [text for text in old["warnings"] if not text.startswith(VERSION_1_NOTES)],
         "notes": [text for text in old["warnings"] if text.startswith(VERSION_1_NOTES)],
@@ -177,6 +183,7 @@ def _read_region(record: Record) -> Region | Directions:
 
 
 def _source_record(source: Source) -> Record:
+    extent = source.extent
     return {
         "place": source.place,
         "far_field": source.far_field,
@@ -190,10 +197,13 @@ def _source_record(source: Source) -> Record:
         "directivity": source.directivity,
         "response": source.response,
         "activity": source.activity,
+        "extent": extent
+        and {"sides": extent.sides, "places": extent.places, "shares": extent.shares},
     }
 
 
-def _read_source(record: Record) -> Source:
+def _read_source(record: Record, medium: Medium) -> Source:
+    extent = record.get("extent")  # version 1 has none
     return Source(
         place=record["place"],
         standard_error=record["standard_error"],
@@ -204,6 +214,8 @@ def _read_source(record: Record) -> Source:
         directivity=record["directivity"],
         response=record["response"],
         activity=record.get("activity"),  # version 1 has none
+        extent=Extent(extent["sides"], extent["places"], extent["shares"]) if extent else None,
+        medium=medium,
     )
 
 

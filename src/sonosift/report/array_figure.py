@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from sonosift.acoustics.levels import decibels
+from sonosift.acoustics.levels import Medium, decibels
 from sonosift.dsp.health import Health
 from sonosift.report.figures import COLOURS, Figure, new_figure
 
 
-def plot_array(mics: np.ndarray | None, health: Health) -> Figure:
+def plot_array(mics: np.ndarray | None, health: Health, medium: Medium) -> Figure:
     """Channels that are left out are marked in orange. One that is no microphone is at NaN."""
     figure, panels = new_figure(1, 1 + (mics is not None), squeeze=False)
     numbers = np.arange(1, len(health.power) + 1)
     colours = [COLOURS[number - 1 not in health.usable] for number in numbers]
-    levels = decibels(health.power)
+    levels = decibels(health.power, medium)
     floor = levels[np.isfinite(levels)].min(initial=levels.max().clip(0)) - 3
     panels[0, -1].bar(numbers, levels.clip(floor + 0.5) - floor, bottom=floor, color=colours)
-    panels[0, -1].set(xlabel="channel", ylabel="level (dB re 20 µPa, if in pascals)")
+    panels[0, -1].set(xlabel="channel", ylabel=f"level ({medium.unit}, if in pascals)")
     panels[0, -1].locator_params("x", integer=True)
     if mics is not None:
         shown = np.sort(

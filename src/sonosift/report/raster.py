@@ -1,15 +1,17 @@
-"""A sound map as an image: each point is a spot whose peak is its level."""
+"""A sound map as an image: each point is a spot whose peak is its level, and so is a line."""
 
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+import scipy
 
 from sonosift.acoustics.region import Directions, Region
 from sonosift.field.mapping.maps import SoundMap
 
 PIXELS = 160
 SPOT = 0.012  # of the region's longest side: a spot's standard deviation
+SMOOTH = 0.6  # of a lattice's spacing: spots as wide show no ripple
 RANGE_DB = 30.0
 MIC_REACH = 1.0  # of the region's longest side: microphones further off are left out of view
 
@@ -50,11 +52,20 @@ def band_weights(frequencies: np.ndarray, band: tuple[float, float] | None) -> n
 
 def spots(sound: SoundMap, weights: np.ndarray, view: View) -> np.ndarray:
     """Pa² `(rows, columns)` for bin `weights`, summed along the hidden axis; rows run upwards."""
-    width = SPOT * (view.high - view.low).max()
+    powers, narrowest = sound.levels.spectra @ weights, SPOT * (view.high - view.low).max()
+    places, is_spot = sound.coordinates[:, view.axes], sound.owners < 0
+    image = _blurred(places[is_spot], powers[is_spot], narrowest, view)
+    for owner in np.unique(sound.owners[~is_spot]):
+        own = sound.owners == owner
+        spacing = np.median(scipy.spatial.KDTree(places[own]).query(places[own], 2)[0][:, 1])
+        shape = _blurred(places[own], powers[own], max(narrowest / 2, SMOOTH * spacing), view)
+        image += shape * (powers[own].sum() / (shape.max() or 1))
+    return image
+
+
+def _blurred(places: np.ndarray, powers: np.ndarray, width: float, view: View) -> np.ndarray:
     columns, rows = (
         np.exp(-0.5 * ((np.linspace(low, high, PIXELS)[:, None] - values) / width) ** 2)
-        for low, high, values in zip(
-            view.low, view.high, sound.coordinates.T[view.axes], strict=True
-        )
+        for low, high, values in zip(view.low, view.high, places.T, strict=True)
     )
-    return (rows * (sound.levels.spectra @ weights)) @ columns.T
+    return (rows * powers) @ columns.T

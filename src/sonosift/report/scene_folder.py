@@ -6,7 +6,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from sonosift.acoustics.levels import NOMINAL_THIRDS, decibels
+import numpy as np
+
+from sonosift.acoustics.levels import NOMINAL_THIRDS, Levels, decibels
 from sonosift.acoustics.region import Directions, Region, parse_region
 from sonosift.errors import InputError
 from sonosift.field.model import reference_row
@@ -27,8 +29,10 @@ from sonosift.report.summary import BAND_KINDS, scene_record, source_activity
 from sonosift.report.wording import as_typed
 from sonosift.text import encodable
 
-SOURCE_COLUMNS = ("source", "x", "y", "z", "azimuth", "elevation", "standard_error")
-SOURCE_COLUMNS += ("level_db", "level_dba", "calibrated", "audio")  # type: ignore[assignment]
+SOURCE_COLUMNS = (
+    *("source", "x", "y", "z", "azimuth", "elevation", "standard_error"),
+    *("level_db", "level_dba", "calibrated", "audio", "power_db", "kind", "length", "width"),
+)
 
 
 def claim_scene_folder(
@@ -66,7 +70,7 @@ def write_scene(
     reference = (
         int(scene.channels[reference_row(scene.channels, extras.reference)]) if has_audio else None
     )
-    sectors = {label: scene.map().sector(sector) for label, sector in _sectors(extras).items()}
+    sectors = sector_levels(scene, extras)
     record = scene_record(scene, reference, sectors, settings)
     for kind in ("warnings", "notes"):
         record[kind] = [as_typed(message, claim.inputs) for message in record[kind]]
@@ -76,7 +80,7 @@ def write_scene(
         if has_audio and extras.dry:
             _write_audio(scene, folder, reference, True)
         (folder / "sources.json").write_text(json.dumps(record, indent=1) + "\n", "utf-8")
-        _write_tables(scene, record, folder)
+        _write_tables(scene, record, sectors, folder)
         if scene.recording is not None:
             write_rttm(folder / "activity.rttm", name, source_activity(scene))
         _write_maps(scene, folder, extras)
@@ -98,9 +102,20 @@ def source_rows(record: Mapping[str, Any]) -> list[list]:
             *(source[level] for level in ("level_db", "level_dba")),
             record["calibrated"],
             source["audio"],
+            source.get("power_db"),  # a batch keeps the results of version 0.1, which lack these
+            *_shape_cells(source.get("extent")),
         ]
         for number, source in enumerate(record["sources"], 1)
     ]
+
+
+def _shape_cells(extent: Mapping[str, Any] | None) -> list:
+    return [extent["kind"], *extent["size"], None][:3] if extent else ["point", None, None]
+
+
+def sector_levels(scene: Scene, extras: Extras) -> dict[str, Levels]:
+    """Those of the sectors that `extras` names."""
+    return {name: scene.map().sector(sector) for name, sector in _sectors(extras).items()}
 
 
 def _sectors(extras: Extras) -> dict[str, Region | Directions]:
@@ -129,7 +144,9 @@ def _write_audio(scene: Scene, folder: Path, reference: int | None, dry: bool) -
     return excerpts.clips()
 
 
-def _write_tables(scene: Scene, record: Mapping[str, Any], folder: Path) -> None:
+def _write_tables(
+    scene: Scene, record: Mapping[str, Any], sectors: Mapping[str, Levels], folder: Path
+) -> None:
     write_csv(folder / "sources.csv", SOURCE_COLUMNS, source_rows(record))
     named = {f"source {n}": source for n, source in enumerate(record["sources"], 1)}
     rows = [
@@ -139,11 +156,14 @@ def _write_tables(scene: Scene, record: Mapping[str, Any], folder: Path) -> None
         for band in levels[kind]
     ]
     write_csv(folder / "bands.csv", ("name", "kind", "hz", "level_db", "partial"), rows)
-    levels = decibels(scene.levels().spectra.T).clip(-200).round(2).tolist()
+    spectra = np.vstack([scene.levels().spectra, *(part.spectra for part in sectors.values())])
+    levels = decibels(spectra.T, scene.medium).clip(-200).round(2).tolist()
     rows = [
         (round(hz, 3), *row) for hz, row in zip(scene.frequencies.tolist(), levels, strict=True)
     ]
-    write_csv(folder / "spectra.csv", ("hz", *(f"{name} (dB)" for name in named)), rows)
+    write_csv(
+        folder / "spectra.csv", ("hz", *(f"{name} (dB)" for name in [*named, *sectors])), rows
+    )
 
 
 def _write_maps(scene: Scene, folder: Path, extras: Extras) -> None:

@@ -8,7 +8,7 @@ import matplotlib.image
 import numpy as np
 
 from sonosift.acoustics.levels import decibels
-from sonosift.field.mapping.maps import SoundMap, source_coordinates, source_levels
+from sonosift.field.mapping.maps import SoundMap, source_coordinates, source_levels, source_outlines
 from sonosift.field.model import SoundField
 from sonosift.report.excerpts import Clip
 from sonosift.report.figures import LEVEL_COLOURS, png_bytes
@@ -81,7 +81,7 @@ def _drawing(scene: SoundField, sound: SoundMap) -> dict[str, Any]:
         choices[f"{centre:g} Hz{' (partly covered)' * int(partial)}"] = weights
     bands = []
     for label, weights in choices.items():
-        images = [decibels(spots(sound, weights, view)) for view in shown]
+        images = [decibels(spots(sound, weights, view), scene.medium) for view in shown]
         top = max(max(image.max() for image in images), -200)
         pictures = [_picture(image, top) for image in images]
         bands.append({"label": label, "top": top, "floor": top - RANGE_DB, "pictures": pictures})
@@ -104,7 +104,7 @@ def _view(scene: SoundField, view: View) -> dict[str, Any]:
         return ((points - [view.low[0], view.high[1]]) * [zoom, -zoom]).round(1).tolist()
 
     mics = scene.mics[:, view.axes] if not scene.propagation.far_field else np.empty((0, 2))
-    ticks = []
+    ticks, centres = [], source_coordinates(scene)
     for axis, (low, high) in enumerate(zip(view.low, view.high, strict=True)):
         values = MaxNLocator(max(int((high - low) * zoom / 50), 2)).tick_values(low, high)
         ticks.append(
@@ -115,7 +115,11 @@ def _view(scene: SoundField, view: View) -> dict[str, Any]:
         "labels": view.labels,
         "ticks": ticks,
         "mics": drawn(mics[np.all((mics >= view.low) & (mics <= view.high), axis=1)]),
-        "sources": drawn(source_coordinates(scene)[:, view.axes]),
+        "sources": drawn(centres[:, view.axes]),
+        "outlines": {
+            index: drawn((outline - centres[index])[:, view.axes] + [view.low[0], view.high[1]])
+            for index, outline in source_outlines(scene).items()
+        },
     }
 
 

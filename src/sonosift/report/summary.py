@@ -1,6 +1,7 @@
 """A scene's numbers, as rows and records."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,29 +22,53 @@ def hertz_range(frequencies: np.ndarray) -> str:
 
 def calibration_note(scene: SoundField) -> str:
     where = "at the array" if scene.propagation.far_field else "at 1 m"
+    unit = scene.medium.unit
     if scene.calibrated:
-        return f"Levels are in dB re 20 µPa {where}, calibrated."
-    return f"Levels are in dB re 20 µPa {where}, with no calibration: samples are read as pascals."
+        return f"Levels are in {unit} {where}, calibrated."
+    return f"Levels are in {unit} {where}, with no calibration: samples are read as pascals."
 
 
 def source_table(scene: SoundField) -> tuple[list[str], list[list[str]]]:
     """A header and one row a source, for people to read."""
-    far, weighted = scene.propagation.far_field, source_levels(scene).a_weighted_db
+    far, levels = scene.propagation.far_field, source_levels(scene)
     unit, digits = ("°", 1) if far else ("m", 3)
+    columns = level_columns(levels)
+    has_shapes = any(source.extent for source in scene.sources)
     header = ["source", *(f"{name} ({unit})" for name in scene.region.names)]
-    header += [f"± ({'°' if far else 'mm'})", "dB", "dB(A)", "echoes"]
+    header += [f"± ({'°' if far else 'mm'})", *columns, "echoes"]
+    header += ["shape"] * has_shapes
     rows = [
         [
             str(n + 1),
             *(f"{value:z.{digits}f}" for value in coordinates(source)),
             f"{np.linalg.norm(source.standard_error) * (1 if far else 1000):.1f}",
-            f"{source.level_db:.1f}",
-            f"{weighted[n]:.1f}",
+            *(f"{values[n]:.1f}" for values in columns.values()),
             str(len(source.echoes)),
+            *[source.shape] * has_shapes,
         ]
         for n, source in enumerate(scene.sources)
     ]
     return header, rows
+
+
+def sector_table(sectors: Mapping[str, Levels]) -> tuple[list[str], list[list[str]]]:
+    """The same for one or more sectors."""
+    columns = {name: level_columns(levels) for name, levels in sectors.items()}
+    rows = [
+        [name, *(f"{value:.1f}" if np.isfinite(value) else "-" for value in levels.values())]
+        for name, levels in columns.items()
+    ]
+    return ["sector", *next(iter(columns.values()))], rows
+
+
+def level_columns(levels: Levels) -> dict[str, np.ndarray]:
+    """Those levels that have a meaning here, by their titles."""
+    columns = {"dB": levels.total_db}
+    if levels.medium.has_a_weighting:
+        columns["dB(A)"] = levels.a_weighted_db
+    if not levels.far_field:
+        columns["power (dB)"] = levels.power_db
+    return columns
 
 
 def source_activity(scene: SoundField) -> dict[str, np.ndarray]:
@@ -67,15 +92,16 @@ def scene_record(
     settings: Mapping[str, Any],
 ) -> dict[str, Any]:
     """The content of `sources.json`. `reference` is the audio's channel from 0, or `None`."""
-    width = scene.measurement.bin_width
+    own = source_levels(scene)
     sources = [
         _place(source.place, source.far_field)
         | {"standard_error": _rounded(source.standard_error, 6)}
         | {"random_error": _rounded(source.random_error, 6)}
-        | level_record(Levels(source.spectrum, scene.frequencies, width))
+        | level_record(replace(own, spectra=source.spectrum))
         | {"level_db": round(source.level_db, 2)}
         | {"audio": None if reference is None else f"source-{n}.wav"}
         | {"activity": None if source.activity is None else _rounded(source.activity, 6)}
+        | {"extent": _extent(source)}
         | _details(source)
         for n, source in enumerate(scene.sources, 1)
     ]
@@ -84,6 +110,8 @@ def scene_record(
         "warnings": list(scene.warnings),
         "notes": list(scene.notes),
         "calibrated": scene.calibrated,
+        "medium": scene.medium.name,
+        "reference_pa": scene.medium.reference,
         "band_hz": _rounded(scene.frequencies[[0, -1]], 2),
         "channels": (scene.channels + 1).tolist(),
         "reference": None if reference is None else reference + 1,
@@ -98,6 +126,7 @@ def level_record(levels: Levels) -> dict[str, Any]:
     record = {
         "level_db": _rounded(levels.total_db, 2),
         "level_dba": _rounded(levels.a_weighted_db, 2),
+        "power_db": _rounded(levels.power_db, 2),
     }
     for name, fraction in BAND_KINDS.items():
         bands, values = levels.bands(fraction), _rounded(levels.band_db(fraction), 2)
@@ -111,6 +140,19 @@ def _place(place: np.ndarray, far_field: bool) -> dict[str, Any]:
         return {"position": _rounded(place, 6)}
     azimuth, elevation = _rounded(angles(place), 3)
     return {"position": None, "azimuth": azimuth, "elevation": elevation}
+
+
+def _extent(source: Source) -> dict[str, Any] | None:
+    if not source.extent:
+        return None
+    outline = source.extent.outline(source.place)
+    if source.far_field:
+        outline = np.column_stack(angles(outline))
+    return {
+        "kind": source.extent.kind,
+        "size": _rounded(source.size, 6),
+        "outline": _rounded(outline, 6),
+    }
 
 
 def _details(source: Source) -> dict[str, Any]:

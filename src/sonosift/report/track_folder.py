@@ -70,7 +70,8 @@ def write_tracks(
         picture = png_bytes(_plot(problem, tracks))
         (folder / "tracks.png").write_bytes(picture)
         summary = (
-            f"{len(tracks)} track(s). Levels are {'' if problem.calibrated else 'un'}calibrated."
+            f"{len(tracks)} track(s). Levels are in {problem.medium.unit}, "
+            f"{'' if problem.calibrated else 'un'}calibrated."
         )
         settings = {**shown_settings(problem.settings), "region": str(problem.region), **settings}
         table = _table(problem, tracks)

@@ -10,23 +10,26 @@ from sonosift.parallel import map_slices
 # Radians, rms over the array, between neighbouring points. A source midway between two such points
 # is fitted 0.25 dB too loud at worst.
 PHASE_STEP = 0.5
+BEAM = 1.8  # the same between points that the array just resolves: one is in the other's null
 MAX_POINTS = 8_000  # enough for a plane at that step, and quick with 128 microphones
 PROBES, NUDGE = 16, 1e-4  # random points at which the resolution is measured; of the region's size
 BINS_AT_ONCE = 64
 BLOCK_VALUES = 2**20  # bins times points times microphones, steered at a time
 
 
-def resolving_ticks(sound: SoundField, frequency: float, fewest: int = 5) -> list[np.ndarray]:
+def resolving_ticks(
+    sound: SoundField, frequency: float, fewest: int = 5, step: float = PHASE_STEP
+) -> list[np.ndarray]:
     """Coordinates on each axis of the region, as close as the array resolves at `frequency`."""
     region, steering = sound.region, sound.steering.direct()
     extent = region.high - region.low
     # Random points keep clear of the poles and of planes of symmetry, where nothing changes.
     probes = region.low + extent * np.random.default_rng(0).random((PROBES, len(extent)))
     gaps = [
-        steering.phase_gaps(region.positions(probes), region.positions(probes + step), frequency)
-        for step in NUDGE * np.diag(extent)
+        steering.phase_gaps(region.positions(probes), region.positions(probes + move), frequency)
+        for move in NUDGE * np.diag(extent)
     ]
-    counts = np.where(region.free, np.median(gaps, axis=1) / NUDGE / PHASE_STEP + fewest, 1)
+    counts = np.where(region.free, np.median(gaps, axis=1) / NUDGE / step + fewest, 1)
     counts /= max(1, counts.prod() / MAX_POINTS) ** (region.free / max(1, region.free.sum()))
     counts = np.where(region.free, counts.clip(2), 1).astype(int)
     return [np.linspace(*span) for span in zip(region.low, region.high, counts, strict=True)]

@@ -1,4 +1,4 @@
-"""Sound that the located points do not explain: lines, patches, and more sources than were kept.
+"""Sound that the sources do not explain: too faint, narrow or coherent for a line or patch.
 
 Each third-octave is tested, then fitted. The test removes all that is coherent with the known
 sources, which takes their echoes and the model's errors along, and looks for a place in the region
@@ -7,13 +7,14 @@ field's, to `Σ_k ‖C_k - Σ_g q_g a_gk a_gkᴴ - d Γ_k‖²` off the diagonal
 sources leave: they keep their own spectra.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
 
 from sonosift.acoustics.region import mesh
-from sonosift.dsp.covariance import adjoint, diagonal, loaded
+from sonosift.dsp.covariance import diagonal
+from sonosift.field.mapping import matching
 from sonosift.field.mapping.beamforming import (
     beam_norms,
     beam_outputs,
@@ -21,11 +22,14 @@ from sonosift.field.mapping.beamforming import (
     off_diagonal,
     resolving_ticks,
 )
+from sonosift.field.mapping.matching import covariance, frobenius
+from sonosift.field.mapping.shapes import gaps_in_beams
 from sonosift.field.measurement import loudest_in_bands
 from sonosift.field.model import SoundField
 
 DYNAMIC_RANGE = 0.01  # 20 dB below the band's sound, what is left is the model's own error
 NARROW_RANGE = 0.1  # the same in a band of too few bins to average those errors out
+UNEVEN = 0.15  # of the sound of lines and patches, which their shapes may miss
 PERSISTENCE = 4.0  # standard deviations by which the remainder must repeat from bin to bin
 DETECTION = 7.0  # standard deviations that no place of a grid reaches by chance
 SELECTION = 2.0  # for a point to be tried, once something is known to be there
@@ -48,36 +52,69 @@ def fit_band(sound: SoundField, bins: np.ndarray) -> BandFit | None:
     if not scale > 0 or not sound.region.free.any():
         return None
     csm /= scale
-    known = sound.emitter_vectors(sound.frequencies[bins])
+    points = replace(sound, sources=tuple(s for s in sound.sources if not s.extent))
+    known = points.emitter_vectors(sound.frequencies[bins])
     diffuse = sound.steering.diffuse_coherence(sound.frequencies[bins])
     noise = sound.ambient.noise[bins] / np.abs(sound.gains) ** 2
     ambient = sound.ambient.diffuse[bins, None, None] * diffuse
     ambient += noise[..., None] * np.eye(len(sound.mics))
-    remainder, csm = _remainder(csm, ambient / scale, known), off_diagonal(csm)
-    if not _is_substantial(sound, remainder, csm):
+    spread = _spread_csm(sound, bins) / scale
+    remainder = matching.remainder(csm, ambient / scale + spread, known)
+    csm = off_diagonal(csm)
+    if not _is_substantial(sound, remainder, csm, UNEVEN * np.linalg.norm(spread)):
         return None
-    probes = loudest_in_bands(_inner(remainder, remainder), PROBE_BINS)
+    probes = loudest_in_bands(frobenius(remainder, remainder), PROBE_BINS)
     scan = _Scan(sound, bins[probes], diffuse[probes])
-    if scan.scores(remainder[probes]).max() < DETECTION:
+    scores = scan.scores(remainder[probes])
+    if scores.max() < DETECTION:
+        return None
+    if not _are_beside(sound, scan.coordinates[[scores.argmax()]], sound.frequencies[bins].mean()):
         return None
 
-    sources, others = np.split(known, [len(sound.sources)], axis=2)
-    rest = csm - _covariance(sources, sound.spectra[bins, None] / scale)
+    sources, others = np.split(known, [len(points.sources)], axis=2)
+    rest = csm - spread - covariance(sources, points.spectra[bins, None] / scale)
     diffuse = off_diagonal(diffuse)
     coordinates = scan.choose(rest[probes], others[probes], diffuse[probes])
     vectors = np.concatenate([others, grid_vectors(sound, coordinates, bins)], axis=2)
     powers, model = _fit_powers(rest, vectors, diffuse)
     # The points share one spectral shape within the band.
-    shape = _inner(model, rest).clip(0) / _inner(model, model).clip(np.finfo(float).tiny)
+    shape = frobenius(model, rest).clip(0) / frobenius(model, model).clip(np.finfo(float).tiny)
     spectra = scale * np.outer(shape / (shape.mean() or 1), powers[others.shape[2] :])
-    return BandFit(coordinates, spectra)
+    is_beside = _are_beside(sound, coordinates, sound.frequencies[bins].mean())
+    return BandFit(coordinates[is_beside], spectra[:, is_beside])
 
 
-def _is_substantial(sound: SoundField, remainder: np.ndarray, csm: np.ndarray) -> bool:
+def _are_beside(sound: SoundField, coordinates: np.ndarray, frequency: float) -> np.ndarray:
+    """Whether places are clear of lines and patches, whose unevenness adds up to nothing."""
+    positions, is_beside = sound.region.positions(coordinates), np.ones(len(coordinates), bool)
+    for extent in (source.extent for source in sound.sources if source.extent):
+        is_beside &= (
+            gaps_in_beams(sound.steering, positions, extent.places, frequency).min(axis=1) > 1
+        )
+    return is_beside
+
+
+def _spread_csm(sound: SoundField, bins: np.ndarray) -> np.ndarray:
+    """What the lines and patches make, off the diagonal."""
+    csm = np.zeros((1, 1, 1))
+    for source in sound.sources:
+        if source.extent and source.spectrum[bins].any():
+            vectors = sound.steering.vectors(
+                source.extent.places, sound.frequencies[bins], np.complex64
+            )
+            csm = (
+                csm + covariance(vectors, source.extent.shares) * source.spectrum[bins, None, None]
+            )
+    return csm
+
+
+def _is_substantial(
+    sound: SoundField, remainder: np.ndarray, csm: np.ndarray, floor: float
+) -> bool:
     # Only sonosift's own frames are known to be long against the delays across the array.
     size = _persistent_norm(remainder) if sound.recording else np.linalg.norm(remainder)
     share = DYNAMIC_RANGE if len(csm) > PROBE_BINS else NARROW_RANGE
-    return bool(size > share * np.linalg.norm(csm))
+    return bool(size > share * np.linalg.norm(csm) + floor)
 
 
 class _Scan:
@@ -89,7 +126,7 @@ class _Scan:
         self.vectors = grid_vectors(sound, self.coordinates, bins)
         self.norms = np.sqrt(beam_norms(self.vectors).sum(axis=0))
         # Microphones within a wavelength of each other hear the same reverberation.
-        independent = len(sound.mics) ** 2 / _inner(diffuse, diffuse)
+        independent = len(sound.mics) ** 2 / frobenius(diffuse, diffuse)
         self.freedom = np.sum(independent**2)
 
     def scores(self, residual: np.ndarray) -> np.ndarray:
@@ -115,28 +152,13 @@ class _Scan:
         return self.coordinates[chosen]
 
 
-def _remainder(csm: np.ndarray, ambient: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """What neither the known sources nor the ambient field account for, off the diagonal."""
-    measured, expected = (off_diagonal(_incoherent(matrices, known)) for matrices in (csm, ambient))
-    share = _inner(expected, measured) / _inner(expected, expected).clip(np.finfo(float).tiny)
-    return measured - share[:, None, None] * expected
-
-
-def _incoherent(csm: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """`C - C A (Aᴴ C A)⁻¹ Aᴴ C`: the part of `C` that is incoherent with the beams to `A`."""
-    if not vectors.shape[2]:
-        return csm
-    cross = csm @ vectors
-    return csm - cross @ (np.linalg.inv(loaded(adjoint(vectors) @ cross, 1e-9)) @ adjoint(cross))
-
-
 def _persistent_norm(remainder: np.ndarray) -> float:
     """The norm of what repeats two bins on, where a Hann window's noise is independent again."""
     if len(remainder) < 3:
         return float(np.linalg.norm(remainder))
-    energies = _inner(remainder, remainder)
+    energies = frobenius(remainder, remainder)
     chance = np.sqrt(energies[:-2] @ energies[2:]) / remainder.shape[1]
-    repeated = _inner(remainder[:-2], remainder[2:]).sum()
+    repeated = frobenius(remainder[:-2], remainder[2:]).sum()
     return float(np.sqrt(max(repeated - PERSISTENCE * chance, 0)))
 
 
@@ -144,29 +166,8 @@ def _fit_powers(
     csm: np.ndarray, vectors: np.ndarray, diffuse: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Non-negative least squares: the powers `(vectors,)`, and the cross-spectra that they make."""
-    gram = np.zeros((vectors.shape[2] + 1,) * 2)
-    for columns in vectors:
-        overlap, power = adjoint(columns) @ columns, np.abs(columns) ** 2
-        gram[:-1, :-1] += overlap.real**2 + overlap.imag**2 - power.T @ power
-    gram[-1] = gram[:, -1] = _correlations(diffuse, vectors, diffuse)
-    norms = np.sqrt(np.diag(gram).clip(np.finfo(float).tiny))
-    root = scipy.linalg.cholesky(gram / norms / norms[:, None] + 1e-8 * np.eye(len(gram)))
-    target = scipy.linalg.solve_triangular(
-        root, _correlations(csm, vectors, diffuse) / norms, trans="T"
-    )
-    powers = scipy.optimize.nnls(root, target, maxiter=30 * len(root))[0] / norms
-    return powers[:-1], _covariance(vectors, powers[:-1]) + powers[-1] * diffuse
-
-
-def _correlations(matrices: np.ndarray, vectors: np.ndarray, diffuse: np.ndarray) -> np.ndarray:
-    """The inner products of `matrices` with each vector's `a aᴴ`, then with the diffuse field."""
-    return np.append(beam_outputs(matrices, vectors).sum(axis=0), _inner(diffuse, matrices).sum())
-
-
-def _covariance(vectors: np.ndarray, powers: np.ndarray) -> np.ndarray:
-    return off_diagonal((vectors * powers) @ adjoint(vectors))
-
-
-def _inner(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Each bin's Frobenius inner product `(bins,)`."""
-    return np.vecdot(first.reshape(len(first), -1), second.reshape(len(second), -1)).real
+    parts = np.array_split(np.arange(len(csm)), -(-len(csm) // 8))  # keeps the products small
+    products = np.sum([matching.gram(vectors[k], [diffuse[k]]).sum(axis=0) for k in parts], axis=0)
+    target = matching.correlations(csm, vectors, [diffuse]).sum(axis=0)
+    powers = matching.nonnegative(products, target)
+    return powers[:-1], covariance(vectors, powers[:-1]) + powers[-1] * diffuse

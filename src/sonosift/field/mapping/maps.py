@@ -1,6 +1,6 @@
 """Where a sound field comes from: source power by place, summed over bands and sectors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from sonosift.acoustics.levels import Levels, third_octave_numbers
 from sonosift.acoustics.region import Directions, Region
 from sonosift.errors import InputError
 from sonosift.field.mapping.distributed import fit_band
+from sonosift.field.mapping.low_frequencies import placing_limit
 from sonosift.field.model import SoundField
 from sonosift.progress import steps
 
@@ -24,11 +25,14 @@ class SoundMap:
         The region's: metres, or azimuth and elevation in degrees.
     levels : Levels
         Its `spectra` `(points, bins)` are Pa² a bin at 1 m (at the array, for directions).
+    owners : ndarray, (points,)
+        The index of the line or patch that each point is of among the sources; else -1.
     """
 
     region: Region | Directions
     coordinates: np.ndarray
     levels: Levels
+    owners: np.ndarray
 
     def sector(self, sector: Region | Directions | None = None) -> Levels:
         """The levels of all the sound from a part of the region.
@@ -44,8 +48,7 @@ class SoundMap:
         Levels
         """
         inside = slice(None) if sector is None else self._inside(sector)
-        spectrum = self.levels.spectra[inside].sum(axis=0)
-        return Levels(spectrum, self.levels.frequencies, self.levels.width)
+        return replace(self.levels, spectra=self.levels.spectra[inside].sum(axis=0))
 
     def _inside(self, sector: Region | Directions) -> np.ndarray:
         check_sector(sector, self.region)
@@ -72,13 +75,21 @@ def check_sector(sector: Region | Directions, region: Region | Directions) -> No
 def sound_map(sound: SoundField) -> SoundMap:
     """See `Scene.map`."""
     coordinates, spectra = _points(sound) if sound.grid_power is None else _grid_points(sound)
-    levels = Levels(spectra, sound.frequencies, sound.measurement.bin_width)
-    return SoundMap(sound.region, coordinates, levels)
+    owners = np.full(len(coordinates), -1)
+    start = 0
+    for index, source in enumerate(sound.sources):
+        if source.extent:
+            owners[start : start + len(source.extent.shares)] = index
+        start += len(source.extent.shares) if source.extent else 1
+    return SoundMap(
+        sound.region, coordinates, replace(source_levels(sound), spectra=spectra), owners
+    )
 
 
 def source_levels(sound: SoundField) -> Levels:
     """See `Scene.levels`."""
-    return Levels(sound.spectra.T, sound.frequencies, sound.measurement.bin_width)
+    width, far_field = sound.measurement.bin_width, sound.steering.far_field
+    return Levels(sound.spectra.T, sound.frequencies, width, sound.medium, far_field)
 
 
 def source_coordinates(sound: SoundField) -> np.ndarray:
@@ -86,11 +97,28 @@ def source_coordinates(sound: SoundField) -> np.ndarray:
     return sound.region.coordinates(sound.positions).clip(sound.region.low, sound.region.high)
 
 
+def source_outlines(sound: SoundField) -> dict[int, np.ndarray]:
+    """The ends or corners `(n, axes)` of each line and patch, by its index among the sources."""
+    return {
+        index: sound.region.coordinates(source.extent.outline(source.place))
+        for index, source in enumerate(sound.sources)
+        if source.extent
+    }
+
+
 def _points(sound: SoundField) -> tuple[np.ndarray, np.ndarray]:
     """The sources, then each third-octave's distributed sound."""
-    coordinates, spectra = [source_coordinates(sound)], [sound.spectra.T]
+    coordinates, spectra = [np.empty((0, len(sound.region.names)))], [sound.spectra.T[:0]]
+    region = sound.region
+    for source, centre in zip(sound.sources, source_coordinates(sound), strict=True):
+        if extent := source.extent:
+            coordinates.append(region.coordinates(extent.places).clip(region.low, region.high))
+            spectra.append(np.outer(extent.shares, source.spectrum))
+        else:
+            coordinates.append(centre[None])
+            spectra.append(source.spectrum[None])
     numbers = third_octave_numbers(sound.frequencies)
-    for number in steps(np.unique(numbers), "Mapping"):
+    for number in steps(np.unique(numbers[sound.frequencies >= placing_limit(sound)]), "Mapping"):
         bins = np.flatnonzero(numbers == number)
         if fit := fit_band(sound, bins):
             coordinates.append(fit.coordinates)

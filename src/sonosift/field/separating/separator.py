@@ -77,8 +77,12 @@ def separator(sound: SoundField, row: int, dry: bool = False) -> Separator:
         parts.append(learned_filters(wider, excerpt, stft, row))
     frequencies = stft.frequencies(recording.rate)[sum(map(len, parts)) :]
     if len(frequencies):
-        onward = wider.transfer(frequencies, direct=dry)[:, [row]] * sound.gains[row]
-        parts.append(onward.swapaxes(1, 2) * signal_filters(wider, frequencies))
+        points, owners = wider.as_points()
+        onward = points.transfer(frequencies, direct=dry)[:, [row]] * sound.gains[row]
+        filters = onward.swapaxes(1, 2) * signal_filters(points, frequencies)
+        if len(owners) > len(wider.sources):  # a line or patch is the sum of its points
+            filters = np.add.reduceat(filters, np.unique(owners, return_index=True)[1], axis=1)
+        parts.append(filters)
     return Separator(stft, np.concatenate(parts)[:, :count], excerpt)
 
 

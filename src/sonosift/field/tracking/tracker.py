@@ -61,7 +61,7 @@ class TrackPoint:
     place : ndarray, (3,)
         Its position in metres or, for directions, the unit vector towards it.
     level_db : float
-        At 1 m (at the array, for directions), re 20 µPa.
+        At 1 m (at the array, for directions), re 20 µPa, or 1 µPa in water.
     """
 
     track: int
@@ -295,7 +295,7 @@ class Tracker:
         coordinates = space.region.coordinates(positions)
         sound = self._pauses.without_shared(held.measurement, positions)
         spectra = spectra_at(Bins.all(space, sound), coordinates, TRACKING.search)
-        levels = decibels(spectra.emitters.sum(axis=0)).tolist()
+        levels = decibels(spectra.emitters.sum(axis=0), self.problem.medium).tolist()
         return tuple(map(TrackPoint, (track.number for track in tracks), positions, levels))
 
 
