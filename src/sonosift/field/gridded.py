@@ -14,7 +14,8 @@ from sonosift.dsp.excerpts import best_starts
 from sonosift.dsp.stft import Stft
 from sonosift.errors import InputError
 from sonosift.field.grid_solver import USUAL_FRAMES, USUAL_NOISE_DB, GridSolver
-from sonosift.field.likelihood.bins import EMPTY, Bins
+from sonosift.field.likelihood.bins import Bins
+from sonosift.field.likelihood.empty_bins import ROUNDING
 from sonosift.field.measurement import Measurement, loudest_in_bands
 from sonosift.field.model import Ambient, SoundField, Source
 from sonosift.field.problem import Problem
@@ -148,7 +149,7 @@ def _solve(
     measurement = problem.measurement
     bins, observations = _observations(measurement, solver)
     power = np.mean(np.abs(observations) ** 2, axis=(1, 2))
-    scale = power.clip(EMPTY * power.max() or 1) if solver.equalise else np.ones(len(bins))
+    scale = power.clip(ROUNDING * power.max() or 1) if solver.equalise else np.ones(len(bins))
     observations = observations / np.sqrt(scale)[:, None, None]
 
     frequencies = measurement.frequencies[bins]

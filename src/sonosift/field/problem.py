@@ -300,7 +300,7 @@ def _region(
     box = regions.box_before(layout, usual)
     if tells_range:
         return box, None
-    return Directions(), box if regions.can_tell_range(layout, shortest) else None
+    return Directions(), box if regions.may_tell_range(layout, shortest) else None
 
 
 def _facing(steering: Steering, region: Region | Directions) -> Steering:

@@ -9,6 +9,7 @@ from sonosift.acoustics.room import Room
 # A wavefront's curvature shows out to about aperture² / wavelength. An array of fewer wavelengths
 # than this tells range only for sources that nearly touch it.
 RANGING_APERTURE = 6.8
+RANGING_MICS = 16  # so many hear a near source's curvature anyway, and would fit it with ghosts
 DEPTH = 3.0  # apertures: sources beyond are drawn there from the box's edge
 MARGIN = 47.0  # wavelengths beyond a large array's aperture: more would coarsen the grid
 CLEARANCE = 0.03  # of the depth: nearer the array, the grid would sit on microphones
@@ -17,6 +18,11 @@ UPRIGHT = 0.99  # cosine with an axis, below which an array is oblique and keeps
 
 def can_tell_range(layout: Layout, wavelength: float) -> bool:
     return layout.aperture >= RANGING_APERTURE * wavelength
+
+
+def may_tell_range(layout: Layout, shortest: float) -> bool:
+    """Whether it does so at the `shortest` wavelength, or for a source right before it."""
+    return can_tell_range(layout, shortest) or len(layout.mics) >= RANGING_MICS
 
 
 def box_before(layout: Layout, wavelength: float) -> Region:

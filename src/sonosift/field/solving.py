@@ -14,6 +14,7 @@ from sonosift.field.model import SoundField
 from sonosift.field.problem import Problem
 from sonosift.field.screening import screened
 from sonosift.field.search.describing import describe
+from sonosift.field.search.faint import with_faint_sources
 from sonosift.field.search.finding import find_sources
 from sonosift.field.search.locator import Findings
 from sonosift.field.search.settings import DEFAULT, Settings
@@ -48,7 +49,7 @@ def _solved(
 @own_threads()
 def _by_search(problem: Problem, settings: Settings) -> tuple[SoundField, float]:
     problem, findings = find_sources(problem, settings)
-    sound = describe(problem, findings, settings)
+    sound = describe(problem, with_faint_sources(problem, findings, settings), settings)
     explained, measurement = explained_share(sound), problem.measurement
     if measurement.recording or not fourier_sign.is_suspect(sound, findings, explained):
         return _completed(problem, sound, findings), explained
@@ -57,7 +58,7 @@ def _by_search(problem: Problem, settings: Settings) -> tuple[SoundField, float]
     warnings = (fourier_sign.WARNING, *problem.warnings)
     flipped = replace(problem, measurement=conjugate, warnings=warnings)
     flipped, rival_findings = find_sources(flipped, settings)
-    rival = describe(flipped, rival_findings, settings)
+    rival = describe(flipped, with_faint_sources(flipped, rival_findings, settings), settings)
     rival_explained = explained_share(rival)
     if fourier_sign.fits_far_better(rival_findings, findings, rival_explained - explained):
         return _completed(flipped, rival, rival_findings), rival_explained

@@ -60,7 +60,18 @@ class AmbientModel:
 
     @cached_property
     def is_reverberant(self) -> bool:
-        return is_reverberant(self.noise.mean(axis=1), self.diffuse)
+        """Judged where a diffuse field differs from white noise: elsewhere it may stand for it."""
+        if not self.has_diffuse:
+            return False
+        coherence = self.bins.diffuse_coherence
+        whiteness = np.sum(diagonal(coherence) ** 2, axis=1) / np.sum(coherence**2, axis=(1, 2))
+        sound = (1 - self.noise.mean(axis=1)).clip(0) * np.sqrt((1 - whiteness).clip(0))
+        return is_reverberant(1 - sound, self.diffuse)
+
+    @property
+    def power(self) -> np.ndarray:
+        """Its share `(bins,)` of each bin's power."""
+        return self.noise.mean(axis=1) + self.diffuse
 
     @cached_property
     def typical_power(self) -> float:

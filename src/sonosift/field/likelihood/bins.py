@@ -7,13 +7,14 @@ from typing import Self
 import numpy as np
 
 from sonosift.dsp.covariance import diagonal
+from sonosift.field.likelihood.empty_bins import ROUNDING, is_leakage, recorded_bins
 from sonosift.field.likelihood.space import ParameterSpace
+from sonosift.field.likelihood.vectors import steering_vectors
 from sonosift.field.measurement import Measurement
 
 # White noise at -25 dB is added to data and model alike. It biases nothing, and keeps the fit from
 # chasing the model's own small errors.
 LOADING = 3e-3
-EMPTY = 1e-12  # of the loudest bin: below it lies single precision's rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +38,11 @@ class Bins:
         total = len(self.measurement.frequencies)
         if count >= total:
             return replace(self, indices=np.arange(total))
+        total = max(self._recorded, count)
         share = np.arange(count + 1) / count
         edges = np.arange(count + 1) + ((total - count) * share**1.5).astype(int)
         band = np.repeat(np.arange(count), np.diff(edges))
-        ranked = np.lexsort((diagonal(self.measurement.csm).sum(axis=1), band))
+        ranked = np.lexsort((self._power[:total], band))
         return replace(self, indices=ranked[edges[1:] - 1])
 
     def __len__(self) -> int:
@@ -70,8 +72,28 @@ class Bins:
     @cached_property
     def scale(self) -> np.ndarray:
         """The power `(bins,)` that each bin was divided by."""
-        power = diagonal(self.measurement.csm).astype(float) @ np.abs(self.gains) ** -2 / self.mics
-        return np.maximum(power[self.indices], EMPTY * power.max() or 1.0)
+        return np.maximum(self._power[self.indices], ROUNDING * self._power.max() or 1.0)
+
+    @cached_property
+    def _power(self) -> np.ndarray:
+        """Of all the measurement's bins."""
+        return diagonal(self.measurement.csm).astype(float) @ np.abs(self.gains) ** -2 / self.mics
+
+    @cached_property
+    def _recorded(self) -> int:
+        return recorded_bins(self._power) if self.measurement.bin_width else len(self._power)
+
+    @cached_property
+    def is_empty(self) -> np.ndarray:
+        """Which bins hold no sound of their own frequency. They count as white noise."""
+        if not self.measurement.bin_width:
+            return np.zeros(len(self), bool)
+        # Under the loud sources, the last bin shows their images beyond half the sampling rate.
+        end = min(self._recorded, len(self._power) - (self.space.removed is not None))
+        steering = self.space.steering
+        crossing = steering.layout.aperture / steering.speed_of_sound
+        phase_step = 2 * np.pi * self.measurement.bin_width * crossing
+        return is_leakage(self._power, phase_step)[self.indices] | (self.indices >= end)
 
     @cached_property
     def csm(self) -> np.ndarray:
@@ -80,6 +102,8 @@ class Bins:
         if np.any(self.gains != 1):
             csm /= np.outer(self.gains, self.gains.conj())
         csm.view(float)[...] *= 1 / self.scale[:, None, None]
+        empty = self.is_empty
+        csm[empty] = diagonal(csm[empty]).mean(axis=1)[:, None, None] * np.eye(self.mics)
         add_to_diagonal(csm, LOADING)
         return csm
 
@@ -87,6 +111,16 @@ class Bins:
     def single_csm(self) -> np.ndarray:
         """`csm` in single precision."""
         return self.csm.astype(np.complex64)
+
+    @cached_property
+    def traces(self) -> np.ndarray:
+        """Unit rows `(bins, n, mics)` on which removed emitters leave some sound of any power.
+
+        They are their steering vectors and their window mismatch.
+        """
+        if self.space.removed is None:
+            return np.empty((len(self), 0, self.mics), complex)
+        return steering_vectors(self.space, self.space.removed, self.frequencies).traces()
 
     @cached_property
     def diffuse_coherence(self) -> np.ndarray:

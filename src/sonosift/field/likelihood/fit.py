@@ -38,6 +38,8 @@ class Fit:
         self.bins, self.space = ambient.bins, ambient.bins.space
         self.vectors = vectors or steering_vectors(self.space, parameters, self.bins.frequencies)
         columns, caps = self._columns()
+        if self.space.removed is not None:
+            columns = np.concatenate([columns, self.bins.traces], axis=1)
         self._powers = np.zeros(columns.shape[:2])
         if gamma is not None:
             self._powers[:, : gamma.shape[1]] = gamma
@@ -46,8 +48,9 @@ class Fit:
         left = self._whitened.conj()
         self._expected = left @ columns.swapaxes(1, 2)  # becomes Aᴴ Q A
         self._measured = left @ self._correlated.swapaxes(1, 2)  # becomes Aᴴ Q R Q A
-        fit_powers(self._expected, self._measured, self._powers, caps, SWEEPS + (gamma is None))
-        self.gamma = self._powers[:, : len(parameters)]
+        count, afresh = len(parameters), gamma is None
+        fit_powers(self._expected, self._measured, self._powers, count, caps, SWEEPS, afresh)
+        self.gamma = self._powers[:, :count]
 
     def _columns(self) -> tuple[np.ndarray, np.ndarray]:
         """The emitters' steering vectors, then their window mismatch; and the caps on that."""
@@ -72,6 +75,16 @@ class Fit:
     def positions(self) -> np.ndarray:
         """`(emitters, 3)`."""
         return self.space.positions(self.parameters)
+
+    @cached_property
+    def front_positions(self) -> np.ndarray:
+        """`positions`, all on one side of an array that hears its two sides alike."""
+        steering, layout = self.space.steering, self.space.steering.layout
+        if not (len(self) and steering.is_mirror_symmetric):
+            return self.positions
+        mirrored = layout.mirrored(self.positions, steering.far_field)
+        is_behind = (mirrored - self.positions) @ layout.front > 0
+        return np.where(is_behind[:, None], mirrored, self.positions)
 
     @property
     def scales(self) -> np.ndarray:

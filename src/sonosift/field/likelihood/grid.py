@@ -6,12 +6,41 @@ from typing import Self
 
 import numpy as np
 
-from sonosift.acoustics.region import Directions, Region
+from sonosift.acoustics.geometry import unit_vectors
+from sonosift.acoustics.layout import Layout
+from sonosift.acoustics.region import Axis, Box
 from sonosift.acoustics.steering import Steering
 
 BLOCKS = 256  # parts of the region that each get their own spacing
 PROBE_MICS = 12  # enough to tell how fast the phases change
 MIDWAY = 0.4  # of the spacing: the delays' rms error between points
+
+
+@dataclass(frozen=True)
+class Shells(Box):
+    """The space around an array, along the axes on which its phases change evenly.
+
+    The angles have their poles at its sides, and `nearness` is its aperture over the range.
+    """
+
+    names = ("azimuth", "elevation", "nearness")
+    azimuth: Axis
+    elevation: Axis
+    nearness: Axis
+    layout: Layout
+
+    @classmethod
+    def around(cls, steering: Steering, ranges: tuple[float, float]) -> Self:
+        """Between two `ranges`, in apertures; one side will do if the other sounds alike."""
+        turn = 180 if steering.direct().is_mirror_symmetric else 360
+        return cls((0, turn), (-90, 90), (1 / ranges[1], 1 / ranges[0]), steering.layout)
+
+    def positions(self, coordinates: np.ndarray) -> np.ndarray:
+        layout = self.layout
+        front = layout.axes[2] if layout.dimensions == 3 else layout.front
+        axes = np.array([layout.axes[0], front, layout.axes[1]])
+        directions = unit_vectors(coordinates[..., 0], coordinates[..., 1]) @ axes
+        return layout.centre + directions * layout.aperture / coordinates[..., 2:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +51,7 @@ class Grid:
     """
 
     steering: Steering
-    box: Region | Directions
+    box: Box
     coordinates: np.ndarray
     spacing: float
 
@@ -30,7 +59,7 @@ class Grid:
     def over(
         cls,
         steering: Steering,
-        box: Region | Directions,
+        box: Box,
         frequency: float,
         phase_step: float,
         most: int,

@@ -13,12 +13,16 @@ WEIGHT_SCALE = 2.0  # the span of a weight, from -1 to 1
 
 @dataclass(frozen=True, eq=False)
 class ParameterSpace:
-    """`multipoles` is the order of directivity, and `frame_duration` in seconds, if known."""
+    """`multipoles` is the order of directivity, and `frame_duration` in seconds, if known.
+
+    `removed` are the parameters of any emitters whose signals were taken out of the data.
+    """
 
     steering: Steering
     region: Region | Directions
     multipoles: int = 0
     frame_duration: float | None = None
+    removed: np.ndarray | None = None
 
     @property
     def axes(self) -> int:

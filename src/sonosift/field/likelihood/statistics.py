@@ -43,7 +43,8 @@ def _run_lengths(bins: int) -> list[int]:
 
 def misfit(fit: Fit) -> float:
     """The residual's size over what chance alone leaves."""
-    return float(np.mean(fit.residual.spread) * np.sqrt(fit.bins.snapshots))
+    spread = fit.residual.spread[~fit.bins.is_empty]
+    return float(spread.sum() / max(len(spread), 1) * np.sqrt(fit.bins.snapshots))
 
 
 def beam_overlaps(fit: Fit) -> np.ndarray:
@@ -63,6 +64,23 @@ def clarity(fit: Fit) -> np.ndarray:
     """`(bins, emitters)`: the share of each estimated signal that is the emitter's own."""
     snr = fit.gamma * fit.leave_one_out()[0]
     return snr / (1 + snr)
+
+
+def shared_sound(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
+    """For each pair `[j, k]`, in the bins where `j` stands out and whatever their phases.
+
+    Returns the squared coherence of their signals, and the power of `j` over that of `k` at 1 m.
+    """
+    weights = (fit.gamma * fit.leave_one_out()[0]) ** 2 + 1e-60
+    weights /= weights.sum(axis=0)
+    coherence = np.einsum("fj,fjk->jk", weights, np.abs(signal_coherences(fit)) ** 2)
+    emitted = weights.T @ (fit.gamma / fit.vectors.norms**2) + 1e-60
+    return coherence, np.diag(emitted)[:, None] / emitted
+
+
+def company(fit: Fit) -> np.ndarray:
+    """`[j, k]`: the `clarity` of `k` in the bins where `j` sounds."""
+    return fit.gamma.T @ clarity(fit) / (fit.gamma.sum(axis=0)[:, None] + 1e-30)
 
 
 def lagged_coherences(fit: Fit) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -12,6 +12,8 @@ from sonosift.field.likelihood.space import ParameterSpace
 
 NUDGE = 1e-5  # of a parameter's natural unit, for finite differences in double precision
 TINY = 1e-300
+LIKE_A_NEIGHBOUR = 30.0  # the window's first term mimics an emitter beside, so harms when smaller
+FAR_AWAY = 16.0  # apertures: the usual range of a source that is taken for a plane wave
 
 
 def steering_vectors(
@@ -54,10 +56,29 @@ class SteeringVectors(ABC):
     def window_mismatch(self, least: float) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """What a frame's finite length adds: unit rows like `rows`, and their relative powers.
 
+        In the far field, the wavefront's curvature is another such term.
         Terms whose power stays under `least` are left out. Without known delays there are none,
         which holds while the array's responses are far shorter than a frame.
         """
         return [], []
+
+    def traces(self) -> np.ndarray:
+        """Unit rows `(bins, n, mics)`: `rows`, and all their window mismatch however small."""
+        terms = self.window_mismatch(0)[0]
+        if not terms and self._space.frame_duration:  # it is the rows' change within a bin
+            steps = np.minimum(1 / self._space.frame_duration, self._frequencies) / 2
+            below, above = (
+                type(self)(self._space, self._parameters, self._frequencies + step).rows
+                for step in (-steps, steps)
+            )
+            for rows in below, above:
+                rows *= np.exp(1j * np.angle(np.vecdot(rows, self.rows)))[..., None]
+            terms = [
+                np.ascontiguousarray(t) for t in (above - below, above + below - 2 * self.rows)
+            ]
+            for term in terms:
+                _normalise(term)
+        return np.concatenate([self.rows, *terms], axis=1)
 
     @abstractmethod
     def _unscaled(self) -> np.ndarray:
@@ -113,18 +134,18 @@ class _PathVectors(SteeringVectors):
     def window_mismatch(self, least: float) -> tuple[list[np.ndarray], list[np.ndarray]]:
         terms, powers = [], []
         for order, (weights, power) in enumerate(self._mismatch):
-            if power.max() > least:
+            if power.max() > (least if order else least / LIKE_A_NEIGHBOUR):
                 if order not in self._mismatch_rows:
                     rows = self._sum((self._amplitudes * weights)[:, None])[:, :, 0]
                     _normalise(rows)
                     self._mismatch_rows[order] = rows
                 terms.append(self._mismatch_rows[order])
-                powers.append(power[None].repeat(len(self.rows), axis=0))
+                powers.append(power)
         return terms, powers
 
     @cached_property
     def _mismatch(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """The weights on the paths, and the power `(emitters,)`, of the first two orders.
+        """The weights on the paths, and the power `(bins, emitters)`, of each term.
 
         Each microphone sees the window shifted by its delay `τ`, which adds `τⁿ/n!` times the
         spectrum under the window's n-th derivative. For a Hann window of length `T` that has the
@@ -139,7 +160,21 @@ class _PathVectors(SteeringVectors):
         first -= np.vecdot(shares, first)[:, None]
         second = first**2 / 2
         second -= np.vecdot(shares, second)[:, None]
-        return [(w.reshape(shape), np.vecdot(shares, w**2) / 3) for w in (first, second)]
+        squares = np.full(len(self.rows), 1 / 3)
+        terms = [(first, squares), (second, squares)]
+        if self._space.steering.far_field:
+            sag = self._curvature()
+            sag -= np.vecdot(shares, sag)[:, None]
+            terms.append((sag, (2 * np.pi * self._frequencies) ** 2))
+        return [(w.reshape(shape), s[:, None] * np.vecdot(shares, w**2)) for w, s in terms]
+
+    def _curvature(self) -> np.ndarray:
+        """Seconds `(emitters, mics)` that a source which is not quite far away adds."""
+        steering = self._space.steering
+        offsets = steering.mics - steering.layout.centre
+        along = self._space.positions(self._parameters) @ offsets.T
+        sag = (np.vecdot(offsets, offsets) - along**2) / (2 * FAR_AWAY * steering.layout.aperture)
+        return sag / steering.speed_of_sound
 
     def _paths(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Amplitudes `(emitters, order + 1, paths, mics)` and delays `(emitters, paths, mics)`."""

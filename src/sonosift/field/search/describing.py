@@ -11,6 +11,7 @@ from sonosift.field.search.listing import Emitters, list_emitters
 from sonosift.field.search.locator import Findings
 from sonosift.field.search.settings import Settings
 from sonosift.field.search.spectra import measure_spectra
+from sonosift.limits import MAX_SOURCES
 
 
 def describe(problem: Problem, findings: Findings, settings: Settings) -> SoundField:
@@ -20,6 +21,9 @@ def describe(problem: Problem, findings: Findings, settings: Settings) -> SoundF
     spectra = findings.spectra or measure_spectra(fit, settings)
     received = spectra.emitters.sum(axis=0) * np.mean(fit.vectors.norms**2, axis=0)
     received += np.finfo(float).tiny
+
+    is_fixed = emitters.is_listed[:, None] & ~problem.region.free & problem.region_given
+    errors = np.where(is_fixed, 0, findings.errors)
 
     def source(emitter: int) -> Source:
         delays = findings.assignment.delay
@@ -31,7 +35,7 @@ def describe(problem: Problem, findings: Findings, settings: Settings) -> SoundF
         ]
         return Source(
             place=emitters.positions[emitter],
-            standard_error=findings.errors[emitter],
+            standard_error=errors[emitter],
             spectrum=spectra.emitters[:, emitter],
             far_field=problem.steering.far_field,
             echoes=tuple(echoes),
@@ -48,6 +52,11 @@ def describe(problem: Problem, findings: Findings, settings: Settings) -> SoundF
         )
         strong = outside[received[outside] > share * received[listed].max(initial=0)]
         warnings = [_outside_warning(problem, emitters.coordinates[k]) for k in strong]
+    if len(fit) >= MAX_SOURCES:
+        warnings.append(
+            f"the search stopped at its limit of {MAX_SOURCES} sources and echoes, so fainter ones "
+            "may be missing; narrow the band or the region"
+        )
     warnings += map(Limitation, _limitations(problem, sources, settings))
 
     region = problem.region

@@ -1,6 +1,7 @@
 """Add emitters where the proposers point, for as long as that finds sources."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from sonosift.field.search.acceptance import pruned, recalibrated, settled, surv
 from sonosift.field.search.proposers import Candidates, Proposer
 from sonosift.field.search.reflections import assign_reflections
 from sonosift.field.search.settings import Settings
+from sonosift.field.search.tones import SpectralPeaks, unexplained_tones
 from sonosift.limits import MAX_SOURCES
 
 
@@ -21,6 +23,8 @@ class _Tally:
     outside_rounds: int
     gain_rounds: int
     fruitless_rounds: int = 0
+    failed_tones: int = 0
+    attempts: Counter[int] = field(default_factory=Counter)  # at each bin's tone
 
     def count(self, sources: int) -> None:
         self.fruitless_rounds = 0 if sources > self.sources else self.fruitless_rounds + 1
@@ -34,13 +38,19 @@ class Search:
     settings: Settings
     inside: Proposer
     outside: Proposer | None = None
+    tones: SpectralPeaks | None = None
+    images: Proposer | None = None
 
     def run(self, fit: Fit) -> Fit:
         """`fit` with every emitter that stands out."""
         effort, acceptance = self.settings.effort, self.settings.acceptance
         tally = _Tally(self._source_count(fit), acceptance.outside_rounds, effort.gain_rounds)
         for _ in range(effort.rounds):
-            grown = self._grown_outside(self._grown_inside(fit), fit, tally)
+            grown = self._grown_inside(fit)
+            grown = self._grown_at_tones(grown, tally, is_stuck=grown is fit)
+            grown = self._grown_outside(grown, fit, tally)
+            if grown is not fit:
+                grown = self._grown_in_mirrors(grown)
             if grown is not fit:
                 fit = grown
                 tally.count(self._source_count(fit))
@@ -87,6 +97,43 @@ class Search:
             return self._grown_together(fit)
         return grown
 
+    def _grown_at_tones(self, fit: Fit, tally: _Tally, is_stuck: bool) -> Fit:
+        limits, attempts = self.settings.tones, tally.attempts
+        while self.tones and tally.failed_tones < limits.most_failures and len(fit) < MAX_SOURCES:
+            tones = unexplained_tones(fit, self.settings, is_stuck)
+            index = next((tone for tone in tones if attempts[tone] < limits.attempts), None)
+            if index is None:
+                break
+            grown = self._grown_at_tone(fit, self.tones, index)
+            attempts[index] += limits.attempts if grown is fit else 1
+            tally.failed_tones += grown is fit
+            fit = grown
+        return fit
+
+    def _grown_at_tone(self, fit: Fit, proposer: SpectralPeaks, index: int) -> Fit:
+        """Emitters that have little but this tone may be on its side lobes, so are found anew."""
+        squares = fit.gamma**2
+        others = fit.only(squares[index] <= self.settings.tones.only_sound * squares.sum(axis=0))
+        if others is not fit:
+            others = others.with_better_ambient(self.settings.ambient)
+        candidates = proposer.propose(others, index)
+        grown = self._joined(others, candidates, 0, self.settings.acceptance.threshold)
+        is_better = grown is not others and grown.ambient.power[index] < fit.ambient.power[index]
+        return grown if is_better else fit
+
+    def _grown_in_mirrors(self, fit: Fit) -> Fit:
+        threshold = self.settings.acceptance.threshold
+        promise = self.settings.proposal.first_promise * threshold
+        for _ in range(self.settings.walls.rounds):
+            if not (self.images and len(candidates := self.images.propose(fit))):
+                break
+            statistics = detection_statistic(fit, candidates.parameters)
+            best = np.argsort(-statistics)[: min(len(fit), np.sum(statistics >= promise))]
+            if (grown := self._joined(fit, candidates.only(best), promise, threshold)) is fit:
+                break
+            fit = grown
+        return fit
+
     def _grown_outside(self, fit: Fit, before: Fit, tally: _Tally) -> Fit:
         acceptance = self.settings.acceptance
         # After the very first emitters, the misfit is more likely that of others inside.
@@ -105,7 +152,11 @@ class Search:
         """With the proposer's best candidates, if any of them passes `threshold` once settled."""
         if len(fit) >= MAX_SOURCES or not len(candidates := proposer.propose(fit)):
             return fit
-        candidates, promise = self._promising(fit, candidates, threshold)
+        return self._joined(fit, *self._promising(fit, candidates, threshold), threshold)
+
+    def _joined(self, fit: Fit, candidates: Candidates, promise: float, threshold: float) -> Fit:
+        """With those `candidates` that reach `promise` together, and `threshold` once settled."""
+        candidates = candidates.only(np.arange(len(candidates))[: MAX_SOURCES - len(fit)])
         if not len(candidates):
             return fit
         joined = fit.joined(candidates.parameters, candidates.free)
@@ -127,7 +178,7 @@ class Search:
         statistics = detection_statistic(fit, candidates.parameters)
         share = proposal.first_promise if is_narrow or not len(fit) else proposal.promise
         promise = max(share * threshold, proposal.side_lobe * statistics.max())
-        room = 1 if is_narrow else min(proposal.at_once, MAX_SOURCES - len(fit))
+        room = 1 if is_narrow else proposal.at_once * proposal.haste(len(fit))
         best = np.argsort(-statistics)[:room]
         return candidates.only(best[statistics[best] >= promise]), promise
 

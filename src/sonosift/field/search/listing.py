@@ -34,6 +34,12 @@ def list_emitters(
     if not problem.region_given:
         # A guessed region does not bind, but in a room what seems far off is reverberation.
         is_inside |= is_near(problem, positions) | (not fit.ambient.is_reverberant)
+    else:  # a given one does
+        region = problem.region
+        coordinates = np.where(
+            is_inside[:, None], coordinates.clip(region.low, region.high), coordinates
+        )
+        positions = region.positions(coordinates)
     return Emitters(coordinates, positions, is_inside & assignment.is_original)
 
 

@@ -1,6 +1,6 @@
 """The search of one measurement: grow a fit on its loudest bins, then settle it on more."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -10,7 +10,7 @@ from sonosift.field.likelihood.bins import Bins
 from sonosift.field.likelihood.fit import Fit
 from sonosift.field.likelihood.scoring import refine, standard_errors
 from sonosift.field.likelihood.space import ParameterSpace
-from sonosift.field.likelihood.statistics import detection_statistic
+from sonosift.field.likelihood.statistics import detection_statistic, misfit
 from sonosift.field.measurement import Measurement
 from sonosift.field.problem import Problem
 from sonosift.field.search.acceptance import pruned, settled
@@ -20,6 +20,8 @@ from sonosift.field.search.range_ambiguities import at_likeliest_ranges
 from sonosift.field.search.reflections import Assignment, assign_reflections
 from sonosift.field.search.settings import Settings
 from sonosift.field.search.spectra import Spectra
+from sonosift.field.search.tones import SpectralPeaks
+from sonosift.field.search.walls import MirrorImages
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,20 +47,28 @@ def parameter_space(problem: Problem) -> ParameterSpace:
 
 @dataclass(frozen=True, eq=False)
 class Locator:
-    """Finds emitters in any number of measurements of the size and band of `problem`'s."""
+    """Finds emitters in any number of measurements of the size and band of `problem`'s.
+
+    `removed` is as in `ParameterSpace`.
+    """
 
     problem: Problem
     settings: Settings
+    removed: np.ndarray | None = field(default=None, kw_only=True)
 
     @cached_property
     def space(self) -> ParameterSpace:
-        return parameter_space(self.problem)
+        return replace(parameter_space(self.problem), removed=self.removed)
 
     @cached_property
     def search(self) -> Search:
         arguments = self.space, self.problem.measurement, self.settings
-        outside = None if self.space.steering.propagation.room else PeaksOutside(*arguments)
-        return Search(self.settings, ResidualPeaks(*arguments), outside)
+        inside = ResidualPeaks(*arguments)
+        if self.space.steering.propagation.room:
+            return Search(self.settings, inside)
+        tones = SpectralPeaks(self.settings, self.problem.region_given)
+        images = MirrorImages(self.settings)
+        return Search(self.settings, inside, PeaksOutside(*arguments), tones, images)
 
     def start(self, measurement: Measurement, earlier: Fit | None = None) -> Fit:
         """A fit of the bins to search, with those emitters of an `earlier` fit that still hold."""
@@ -71,10 +81,47 @@ class Locator:
 
     def find(self, measurement: Measurement, earlier: Fit | None = None) -> Fit:
         """The emitters of `measurement`, on its loudest bins."""
-        fit = self.search.run(self.start(measurement, earlier))
-        if self.space.steering.propagation.room and len(fit):
-            fit = self.search.run(at_likeliest_ranges(fit, self.settings))
-        return fit
+        fit = self.start(measurement, earlier)
+        if not self.space.steering.propagation.room:
+            return self.search.run(fit)
+        if len(fit):
+            return self._in_room(fit)
+        # The second start is for when the first fails. A line cannot place images off its plane.
+        starts = [self._from_direct_sound, lambda empty: empty]
+        fits = []
+        for start in starts if self.space.steering.layout.dimensions > 1 else starts[::-1]:
+            fits.append(self._in_room(start(fit)))
+            if misfit(fits[-1]) < self.settings.acceptance.misfit:
+                return fits[-1]
+        return min(fits, key=lambda fit: fit.cost().sum())
+
+    def _in_room(self, start: Fit) -> Fit:
+        fit = self.search.run(start)
+        return self.search.run(at_likeliest_ranges(fit, self.settings)) if len(fit) else fit
+
+    @cached_property
+    def _without_walls(self) -> "Locator":
+        return replace(self, problem=replace(self.problem, steering=self.space.steering.direct()))
+
+    def _from_direct_sound(self, empty: Fit) -> Fit:
+        """A start in a known room, where a source and its images interfere in many fringes.
+
+        Without the walls each image is an emitter of its own, and there are no fringes.
+        """
+        steering, found = self.space.steering, self._without_walls.find(empty.bins.measurement)
+        assert steering.propagation.room
+        parameters, free = found.parameters, found.free
+        if found.space.steering.is_mirror_symmetric:
+            parameters = np.hstack([found.space.folded(parameters), parameters[:, 3:]])
+            if not steering.is_mirror_symmetric:  # the walls tell the array's two sides apart
+                behind = steering.layout.mirrored(parameters[:, :3], far_field=False)
+                parameters = np.vstack([parameters, np.hstack([behind, parameters[:, 3:]])])
+                free = np.vstack([free, free])
+        inside = steering.propagation.room.contains(parameters[:, :3])
+        fit = empty.joined(parameters[inside], free[inside])
+        for _ in self.settings.effort.settling:
+            fit = fit.with_better_ambient(self.settings.ambient)
+        return pruned(settled(pruned(fit, self.settings), self.settings), self.settings)
 
     def locate(self) -> Findings:
         """The emitters of the problem's own measurement."""

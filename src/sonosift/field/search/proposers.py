@@ -32,6 +32,16 @@ class Candidates:
         return replace(self, parameters=self.parameters[chosen], free=self.free[chosen])
 
 
+def candidates_at(
+    fit: Fit, coordinates: np.ndarray, free: np.ndarray, delay_error: float = 0.0
+) -> Candidates:
+    """At `coordinates` `(n, axes)`, each with the directivity that suits the residual."""
+    shape = len(coordinates), fit.space.weights
+    weights = [_likeliest_weights(fit, at) for at in coordinates if fit.space.weights]
+    parameters = np.hstack([coordinates, np.reshape(weights, shape)])
+    return Candidates(parameters, np.hstack([free.astype(bool), np.ones(shape, bool)]), delay_error)
+
+
 class Proposer(Protocol):
     def propose(self, fit: Fit) -> Candidates:
         """Emitters that `fit` may lack, the most likely first."""
@@ -53,12 +63,10 @@ class ResidualPeaks:
         grid, proposal = self._scanner.grid, self.settings.proposal
         peaks = grid.coordinates
         if len(peaks):
-            peaks = self._scanner.peaks(fit, proposal.peaks, proposal.peak_distance)
-        if self.space.weights:
-            weights = [_likeliest_weights(fit, peak) for peak in peaks]
-            peaks = np.hstack([peaks, np.reshape(weights, (-1, self.space.weights))])
-        free = np.append(grid.box.free, np.ones(self.space.weights, bool))
-        return Candidates(peaks, np.tile(free, (len(peaks), 1)), grid.delay_error)
+            peaks = self._scanner.peaks(
+                fit, proposal.peaks * proposal.haste(len(fit)), proposal.peak_distance
+            )
+        return candidates_at(fit, peaks, np.tile(grid.box.free, (len(peaks), 1)), grid.delay_error)
 
     @cached_property
     def _scanner(self) -> Scanner:

@@ -13,11 +13,13 @@ from sonosift.dsp import speech
 from sonosift.field.likelihood.fit import Fit
 from sonosift.field.likelihood.statistics import (
     beam_overlaps,
+    company,
     detection_statistic,
     lagged_coherences,
     predictable_shares,
 )
 from sonosift.field.search.settings import Settings
+from sonosift.field.search.walls import Walls
 
 NEAREST_SOURCE = 4.0  # times under the usual range: a still nearer source must be a small one
 NO_PARENT = -1  # a copy whose original is not among the emitters
@@ -54,12 +56,26 @@ def assign_reflections(fit: Fit, settings: Settings) -> Assignment:
     if len(fit) < 2 or len(fit.bins) < settings.acceptance.narrow_band:
         return Assignment.independent(len(fit))
     pairs = _Pairs(fit, settings)
-    echo = pairs.clear_echoes()
+    echo = (pairs.clear_echoes() & ~pairs.is_image.T) | pairs.is_image
     duplicate = pairs.duplicates(echo)
     echo = (echo | pairs.blurred_echoes()) & ~duplicate
     assignment = _families(pairs, echo, duplicate)
     _adopt_predictable(fit, assignment, settings)
     return assignment
+
+
+def repeats_another(fit: Fit, loud: int, received: np.ndarray, settings: Settings) -> np.ndarray:
+    """Whether each emitter after the first `loud` is a late copy of one of those, or in its place.
+
+    `received` is each one's power. Its signal may be mostly theirs,
+    so that a likeness without a lag says nothing.
+    """
+    limits = settings.reflections
+    is_part = beam_overlaps(fit) > limits.size_overlap
+    is_part |= _is_under(received, settings.faint.beside)
+    is_part &= relative_distances(fit, fit.front_positions) < limits.source_size
+    is_part |= _is_under(received, settings.faint.deepest)
+    return np.any((_Pairs(fit, settings).clear_echoes() | is_part)[loud:, :loud], axis=1)
 
 
 def relative_distances(fit: Fit, positions: np.ndarray) -> np.ndarray:
@@ -82,11 +98,21 @@ class _Pairs:
         self._fit, self._limits = fit, settings.reflections
         self._one_beam = settings.acceptance.one_beam
         coherence, deviations, self.lags = lagged_coherences(fit)
-        self.coherence = coherence * (deviations > self._limits.chance)
+        # What sounds where the other is silent is no copy of it, whatever else the two share.
+        # In a room, though, an echo may be all that is heard of a source in some bins.
+        self._is_accompanied = (company(fit) > self._limits.company) | fit.ambient.is_reverberant
+        self.coherence = coherence * (deviations > self._limits.chance) * self._is_accompanied
         self._received, self._statistic = fit.gamma.sum(axis=0), detection_statistic(fit)
         self._is_trace = _is_under(self._received, self._limits.trace)
         delays = fit.space.steering.direct_delays(fit.positions)
-        delays -= delays.mean(axis=1, keepdims=True)
+        arrivals = delays.mean(axis=1)
+        delays -= arrivals[:, None]
+        # A tone fits many lags, so an image's lag is taken from its path.
+        walls, self.support = Walls.of(fit, settings), np.zeros(coherence.shape)
+        self.support[walls.images, walls.sources] = walls.support
+        self.is_image = self.support > 0
+        paths = arrivals[:, None] - arrivals
+        self.lags = np.where(self.is_image | self.is_image.T, paths, self.lags)
         # A wall has all the microphones on the source's side, so its echo is later at every one.
         self._is_late = self.lags + (delays[:, None] - delays).min(axis=2) > 0
 
@@ -111,13 +137,14 @@ class _Pairs:
 
     def duplicates(self, echo: np.ndarray) -> np.ndarray:
         limits, fit = self._limits, self._fit
-        overlap, distance = beam_overlaps(fit), relative_distances(fit, fit.positions)
+        overlap, distance = beam_overlaps(fit), relative_distances(fit, fit.front_positions)
         resembles = (self.coherence > limits.close_copy) | self._is_trace
         duplicate = (resembles & (overlap > self._one_beam) & ~echo) | (overlap > limits.same)
         duplicate |= (distance < limits.touching) & (overlap > limits.touching_overlap)
         if fit.ambient.is_reverberant:
             duplicate |= (distance < limits.source_size) & (overlap > limits.size_overlap)
             duplicate |= overlap > limits.same_in_rooms
+        duplicate &= self._is_accompanied | (distance < limits.source_size)
         return duplicate & _is_under(self._statistic, 1)
 
 
@@ -129,7 +156,7 @@ def _families(pairs: _Pairs, echo: np.ndarray, duplicate: np.ndarray) -> Assignm
     """Join each copy, with its own copies, to its likeliest original; the firmest ties first."""
     assignment = Assignment.independent(len(echo))
     is_tied = echo | duplicate | pairs.faint_copies()
-    firmness = np.where(is_tied, 1 + pairs.coherence + duplicate, 0)
+    firmness = np.where(is_tied, 1 + pairs.coherence + duplicate + pairs.support, 0)
     for copy in np.argsort(-firmness.max(axis=1)):
         original = firmness[copy].argmax()
         root = assignment.parent[original]

@@ -59,6 +59,48 @@ class Proposal:
     first_promise: float = 0.075
     look_ahead: int = 4  # emitters tried together where sources hide each other
     outside_reach: float = 3.0  # times the span of array and region; farther ones are drawn out
+    crowd: int = 20  # emitters: each round refits them all, so among more it must add more
+
+    def haste(self, emitters: int) -> int:
+        """The factor on `peaks` and `at_once`."""
+        return 1 + emitters // self.crowd
+
+
+@dataclass(frozen=True)
+class Tones:
+    """Which bins hold a tone that is not explained yet, and how its wavefronts are sought."""
+
+    around: int = 6  # searched bins on each side, whose median is the tone's background
+    prominence: float = 4.0  # times that background: a voice's harmonics blur to less
+    plain: float = 0.6  # spread: one wavefront fills such a bin, though its sound is no tone
+    only_sound: float = 0.2  # of an emitter's sound: if the tone is so much, it may be a side lobe
+    misfit: float = 1.5  # times what chance leaves: a hum in the cables has no wavefront
+    ranges: tuple[float, float] = (0.5, 50.0)  # apertures: nearer, the grid would grow without end
+    phase_step: float = 2.0  # radians between points: a source midway still outdoes most side lobes
+    grid_values: int = 2**23  # points times microphones
+    tries: int = 2**15  # points that are refined, times microphones: few have high side lobes
+    wavefronts: int = 8  # of one tone: a source with its images in a corner
+    chance: float = 6.0  # nats beyond the best side lobe; reverberation fits somewhere too
+    whole: float = 0.97  # of the tone: what a wavefront leaves beyond this is the model's error
+    in_region: float = 0.8  # of the best share anywhere: a free range always fits a little better
+    attempts: int = 2  # at one bin: the second finds what the first one's wavefronts hid
+    most_failures: int = 4  # in a live room no tone has a plain wavefront, and each costs a grid
+
+
+@dataclass(frozen=True)
+class UnknownWalls:
+    """Which emitters are mirror images of others, whatever the lag between their signals."""
+
+    coherence: float = 0.4  # squared: an echo that is a quarter of a frame late keeps so much
+    chance: float = 4.0  # over the snapshots: independent signals stay under it
+    reflected: tuple[float, float] = (0.03, 1.4)  # of the power at 1 m; a hard wall measures over 1
+    near: float = 0.06  # between an image and where a wall puts it: a hum's range is vague
+    # A wall that only one signal shows could be a second loudspeaker. It must be so many apertures
+    # from the array's centre, and so far over the source's range: more if it loses nothing.
+    clearance: float = 0.75
+    aside: tuple[float, float] = (0.2, 0.45)
+    lossless: float = 0.93
+    rounds: int = 3  # each adds one order of images
 
 
 @dataclass(frozen=True)
@@ -96,6 +138,7 @@ class Reflections:
     """Which emitters only repeat another. Coherences are those of their signals, at one lag."""
 
     chance: float = 4.5  # standard deviations that the best of a thousand lags stays under
+    company: float = 0.3  # the original's clarity in the copy's bins: chance gives less
     copy: float = 0.28  # coherence; a talker's reverberation leaks less into another's beam
     close_copy: float = 0.55  # the same for a copy that is not late, where direct sound leaks too
     as_loud: float = 0.8  # of the original at 1 m: out of doors, so loud a copy is a loudspeaker
@@ -119,6 +162,21 @@ class Reflections:
     # So many of the sound's wavelengths are tried along the line of sight, in so many steps.
     ambiguous_range: float = 1.3
     ambiguous_steps: int = 64
+
+
+@dataclass(frozen=True)
+class Faint:
+    """When the emitters' signals are taken out, to search under them."""
+
+    filled: float = (
+        0.05  # of a bin's power is left as noise: with more, the search saw to its floor
+    )
+    sample: int = 8  # of those bins get a first look, since the whole costs a second search
+    misfit: float = 1.2  # times what chance leaves: the remainder is more than noise
+    beside: float = 1e-5  # of a source's power: less, right beside it, is its window's trace
+    deepest: float = 3e-6  # and so may this be, anywhere
+    threshold: float = 150.0  # a voice, loud in few frames, leaves traces that reach a third of it
+    most_removed: float = 0.4  # of the snapshots, or the microphones: each signal takes one along
 
 
 @dataclass(frozen=True)
@@ -215,8 +273,11 @@ class Settings:
 
     effort: Effort = field(default_factory=Effort)
     proposal: Proposal = field(default_factory=Proposal)
+    tones: Tones = field(default_factory=Tones)
+    walls: UnknownWalls = field(default_factory=UnknownWalls)
     acceptance: Acceptance = field(default_factory=Acceptance)
     reflections: Reflections = field(default_factory=Reflections)
+    faint: Faint = field(default_factory=Faint)
     pooling: Pooling = field(default_factory=Pooling)
     voting: Voting = field(default_factory=Voting)
     election: Election = field(default_factory=Election)

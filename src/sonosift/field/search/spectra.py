@@ -1,5 +1,6 @@
 """The spectra of given emitters over all bins. Every source's level comes from here."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,19 +21,24 @@ class Spectra:
 
 def measure_spectra(fit: Fit, settings: Settings) -> Spectra:
     """Those of the emitters of `fit`, on all the bins of its measurement."""
-    total, mics = len(fit.bins.measurement.frequencies), fit.bins.mics
-    if len(fit.bins) == total:
-        return _in_pascals(fit)
-    at_once = max(settings.effort.final_values // mics**2, len(fit.bins))
-    parts = []
-    for indices in np.array_split(np.arange(total), -(-total // at_once)):
-        part = fit.on(replace(fit.bins, indices=indices))
-        parts.append(_in_pascals(part.with_better_ambient(settings.ambient, try_diffuse=False)))
+    parts = [_in_pascals(part) for part in over_all_bins(fit, settings)]
     return Spectra(
         np.concatenate([part.emitters for part in parts]),
         np.concatenate([part.noise for part in parts]),
         np.concatenate([part.diffuse for part in parts]),
     )
+
+
+def over_all_bins(fit: Fit, settings: Settings) -> Iterator[Fit]:
+    """The same emitters on all the bins of their measurement, as many at a time as fit."""
+    total, mics = len(fit.bins.measurement.frequencies), fit.bins.mics
+    if len(fit.bins) == total:
+        yield fit
+        return
+    at_once = max(settings.effort.final_values // mics**2, len(fit.bins))
+    for indices in np.array_split(np.arange(total), -(-total // at_once)):
+        part = fit.on(replace(fit.bins, indices=indices))
+        yield part.with_better_ambient(settings.ambient, try_diffuse=False)
 
 
 def spectra_at(bins: Bins, parameters: np.ndarray, settings: Settings) -> Spectra:

@@ -48,7 +48,7 @@ class _WindowLocator(Locator):
     def search(self) -> Search:
         usual = super().search
         outside = usual.outside and _KeepingClear(usual.outside, self.tracking)
-        return replace(usual, inside=_KeepingClear(usual.inside, self.tracking), outside=outside)
+        return Search(usual.settings, _KeepingClear(usual.inside, self.tracking), outside)
 
 
 class FitDetector:

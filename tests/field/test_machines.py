@@ -1,0 +1,116 @@
+"""Tones, walls, faint sources and empty bands, before an acoustic camera."""
+
+import numpy as np
+import pytest
+from scenes import nearest
+from scipy.signal import resample_poly
+
+import sonosift as ss
+from sonosift.field.likelihood.empty_bins import is_leakage, recorded_bins
+from sonosift.field.search import describing, growth
+from sonosift.simulate import free_field
+
+RATE = 16000
+NUMBERS = np.arange(32)
+TURNS = 0.45 * np.sqrt((NUMBERS + 1) / 32) * np.exp(2.39996j * NUMBERS)
+CAMERA = np.column_stack([TURNS.real, TURNS.imag, 0 * NUMBERS])
+PLACES = np.array([[0.4, 0.2, 2.0], [-0.3, -0.1, 2.0], [0.1, -0.45, 2.0]])
+FLOOR = ss.Room([(0, 1, 0, -1.1, 0.95)])
+PLANE = "x=-1:1,y=-1:1,z=2"
+
+
+def hiss(seed, low=300, high=7000, rate=RATE):
+    frequencies = np.fft.rfftfreq(RATE, 1 / rate)
+    spectrum = np.fft.rfft(np.random.default_rng(seed).standard_normal(RATE))
+    return np.fft.irfft(spectrum * (frequencies > low) * (frequencies < high))
+
+
+def tones(*frequencies, rate=RATE):
+    return np.sin(2 * np.pi * np.outer(frequencies, np.arange(RATE) / rate)).sum(axis=0)
+
+
+def record(signals, levels, places, mics=CAMERA, rate=RATE, snr=35, room=None):
+    signals = [2e-5 * 10 ** (db / 20) * s / s.std() for s, db in zip(signals, levels, strict=True)]
+    whole = free_field(np.array(signals), places, mics, rate, snr, 0, ss.Propagation(room=room))
+    return whole.crop(1000, RATE)
+
+
+def assert_found(scene, places, levels, metres=0.02, decibels=0.5):
+    order, gaps = nearest(scene, places)
+    assert len(scene.sources) == len(places) and gaps.max() < metres
+    assert [scene.sources[k].level_db for k in order] == pytest.approx(levels, abs=decibels)
+    return [scene.sources[k] for k in order]
+
+
+@pytest.mark.parametrize(
+    "high", [tones(17321, rate=48000), hiss(1, 18000, 20000, 48000)], ids=["tone", "band"]
+)
+def test_high_sound_needs_no_region(high):
+    recording = record([high, hiss(0, rate=48000)], [80, 70], PLACES[:2], rate=48000)
+    assert_found(ss.decompose(recording, CAMERA), PLACES[:2], [80, 70])
+
+
+@pytest.mark.parametrize("given", [None, FLOOR], ids=["unknown", "given"])
+def test_a_hard_floor_adds_no_source(given):
+    signals, levels = [tones(*np.arange(1, 8) * 163), tones(1530, 3060), hiss(0)], [78, 75, 70]
+    scene = ss.decompose(record(signals, levels, PLACES, room=FLOOR), CAMERA, room=given)
+    for source, place in zip(assert_found(scene, PLACES, levels, 0.05), PLACES, strict=True):
+        image = place * (1, -1, 1) - (0, 2.2, 0)
+        assert len(source.echoes) == (given is None)
+        for echo in source.echoes:
+            assert echo.place == pytest.approx(image, abs=0.15)
+            lag = (np.linalg.norm(image) - np.linalg.norm(place)) / 343
+            assert echo.delay == pytest.approx(lag, rel=0.15)
+
+
+@pytest.mark.parametrize("signal", [tones(2345), hiss(0)], ids=["tone", "hiss"])
+def test_two_loudspeakers_to_one_side_are_no_wall(signal):
+    places = np.array([[0.2, 0, 2], [1.0, 0, 2]])
+    scene = ss.decompose(record([signal, signal], [75, 75], places), CAMERA)
+    assert_found(scene, places, [75, 75], 0.05, 1)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_faint_sources_on_an_imperfect_array(count):
+    rng, levels = np.random.default_rng(0), [90, 60, 45][:count]
+    mics = CAMERA + rng.normal(0, 3e-4, CAMERA.shape)
+    recording = record([hiss(n) for n in range(count)], levels, PLACES[:count], mics, snr=60)
+    scene = ss.decompose(recording.scaled(rng.uniform(0.96, 1.04, 32)), CAMERA, PLANE)
+    assert_found(scene, PLACES[:count], levels, decibels=1)
+
+
+def test_a_machine_is_no_copy_of_the_leaks_in_its_beam():
+    rate, places = 96000, PLACES * 1.5
+    signals = [hiss(n, *band, rate) for n, band in enumerate([(300, 6e3), (2e4, 4e4), (3e4, 4e4)])]
+    scene = ss.decompose(record(signals, [85, 68, 62], places, CAMERA / 8, rate, 45), CAMERA / 8)
+    ranges = np.linalg.norm(places, axis=1)
+    assert_found(scene, places / ranges[:, None], [85, 68, 62] - 20 * np.log10(ranges))
+
+
+def test_a_given_region_binds():
+    recording = record([hiss(0, high=1200)], [70], np.array([[0.53, 0, 2.05]]))
+    (source,) = ss.decompose(recording, CAMERA, "x=-0.5:0.5,y=-0.5:0.5,z=2").sources
+    assert source.position[0] == 0.5 and source.position[2] == 2 and source.random_error[2] == 0
+
+
+def test_reaching_the_limit_is_reported(monkeypatch):
+    for module in growth, describing:
+        monkeypatch.setattr(module, "MAX_SOURCES", 2)
+    recording = record([hiss(n) for n in range(3)], [70] * 3, PLACES, snr=10)
+    with pytest.warns(ss.SonosiftWarning, match="limit of 2 sources"):
+        assert len(ss.decompose(recording, CAMERA, PLANE).sources) == 2
+
+
+@pytest.mark.parametrize("window", [("kaiser", 5), ("kaiser", 12)])
+def test_resampling_adds_no_source(window):
+    recording = record([hiss(0, high=8000)], [70], PLACES[:1], snr=20)
+    samples = resample_poly(recording.samples, 3, 1, axis=1, window=window)
+    scene = ss.decompose(ss.Recording(samples, 3 * RATE), CAMERA, PLANE)
+    assert_found(scene, PLACES[:1], [70], 0.002)
+
+
+def test_a_quiet_band_is_not_empty():
+    power = np.r_[np.ones(100), np.full(400, 1e-8)]
+    assert recorded_bins(power) == 500
+    leakage = is_leakage(power, phase_step=1)
+    assert leakage[103] and not leakage[:100].any() and not leakage[140:].any()
