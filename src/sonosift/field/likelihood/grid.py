@@ -12,7 +12,7 @@ from sonosift.acoustics.region import Axis, Box
 from sonosift.acoustics.steering import Steering
 
 BLOCKS = 256  # parts of the region that each get their own spacing
-PROBE_MICS = 12  # enough to tell how fast the phases change
+PROBE_MICS = 12  # enough to tell roughly how fast the phases change
 MIDWAY = 0.4  # of the spacing: the delays' rms error between points
 
 
@@ -63,11 +63,15 @@ class Grid:
         frequency: float,
         phase_step: float,
         most: int,
+        probes: int = PROBE_MICS,
     ) -> Self:
-        """About `phase_step` radians apart at `frequency`, or as close as `most` points allow."""
+        """About `phase_step` radians apart at `frequency`, or as close as `most` points allow.
+
+        The phases are those of so many `probes` among the microphones.
+        """
         steering = steering.direct()
         mics = len(steering.mics)
-        probe = steering.select(np.linspace(0, mics - 1, min(PROBE_MICS, mics)).astype(int))
+        probe = steering.select(np.linspace(0, mics - 1, min(probes, mics)).astype(int))
         shape = np.where(box.free, round(BLOCKS ** (1 / max(box.free.sum(), 2))), 1)
         size = (box.high - box.low) / shape
         corners = box.low + np.indices(shape.tolist()).reshape(len(shape), -1).T * size

@@ -45,7 +45,9 @@ class SpectralPeaks:
         limits, mics, space = self.settings.tones, fit.bins.mics, fit.space
         frequency, points = fit.bins.frequencies[index], limits.grid_values // mics
         boxes = self._boxes(fit)
-        grids = [Grid.over(space.steering, b, frequency, limits.phase_step, points) for b in boxes]
+        grids = [
+            Grid.over(space.steering, b, frequency, limits.phase_step, points, mics) for b in boxes
+        ]
         pursuit = Pursuit(fit, index, grids)
         # One of `n` places takes a share `s` of a random vector with the chance `n (1 - s)^(m-1)`.
         price = np.log(sum(len(grid.coordinates) for grid in grids)) + limits.chance
