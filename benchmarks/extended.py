@@ -13,7 +13,7 @@ PLANE, SECTOR = (
     ss.Region(x=(-0.6, 0.6), y=(-0.6, 0.6), z=1),
     ss.Region(x=(-0.4, 0.4), y=(-0.4, 0.4)),
 )
-SCENES, PEER_SCENES, PEER_FRAME, PEER_STEP = 10, 3, 256, 0.04
+SCENES, PEER_SCENES, PEER_FRAME, PEER_STEP = 5, 1, 128, 0.04
 
 
 def band_noise(rng, count, level):

@@ -44,9 +44,11 @@ def with_extended_sources(sound: SoundField, misfit: float) -> SoundField:
     if len(sound.mics) < FEWEST_MICS or not region.free.any():
         return sound
     is_noisy = bool(sound.ambient.noise.sum() > NOISY * diagonal(sound.csm).sum())
-    is_plain = misfit < MISFIT and len(sound.sources) <= FEW and not sound.ambient.diffuse.any()
-    if is_plain and not is_noisy:
+    is_reverberant = sound.ambient.diffuse.any() and sound.is_reverberant
+    if misfit < MISFIT and len(sound.sources) <= FEW and not (is_reverberant or is_noisy):
         return sound
+    if is_reverberant and steering.layout.dimensions == 1:
+        return sound  # a line of microphones hears floor and ceiling as a smear beside each source
     everything = Pools.of(sound)
     is_heard = everything.power > EMPTY * everything.power.max()
     pools = everything[(everything.frequencies >= lowest) & is_heard]

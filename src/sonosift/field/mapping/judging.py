@@ -215,6 +215,9 @@ def _judged(
         centre = on_sphere(fit.steering, np.average(positions, 0, fit.heard[members]))
         return Part(centre, None, points, top)
     is_few = components < COMPONENTS
+    is_faint = deviations**2 < FAINT * (OVERFIT * len(members) + SPARE)
+    if is_few and is_faint:
+        return None
     if (
         is_few
         and np.sum(gaps_in_beams(fit.steering, located, positions, top).min(axis=1) < 1)
@@ -222,7 +225,6 @@ def _judged(
     ):
         return None
 
-    is_faint = deviations**2 < FAINT * (OVERFIT * len(members) + SPARE)
     for even in (True, False) if is_faint else (False,):  # the simplest shape that the data allow
         centre, extent = fit.extent(members, top, even)
         smooth = fit.of_extent(extent, spectrum)
