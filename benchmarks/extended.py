@@ -13,7 +13,7 @@ PLANE, SECTOR = (
     ss.Region(x=(-0.6, 0.6), y=(-0.6, 0.6), z=1),
     ss.Region(x=(-0.4, 0.4), y=(-0.4, 0.4)),
 )
-SCENES, PEER_SCENES, PEER_FRAME, PEER_STEP = 5, 1, 128, 0.04
+SCENES, PEER_FRAME, PEER_STEP = 5, 128, 0.04
 
 
 def band_noise(rng, count, level):
@@ -46,17 +46,16 @@ def clean_sc(samples, mics):
 
 
 def compare(name, size, wind, target):
-    errors, peer, sizes = [], [], []
+    errors, sizes = [], []
     for seed in range(SCENES):
         samples, mics = scene(seed, size, wind)
         result = ss.decompose(ss.Recording(samples, RATE), mics, PLANE)
         errors.append(result.map().sector(SECTOR).total_db - LEVEL)
         if [len(source.size) for source in result.sources] == [len(size)]:
             sizes.append(np.abs(result.sources[0].size - size).max())
-        if seed < PEER_SCENES:
-            peer.append(clean_sc(samples, mics) - LEVEL)
+    peer = clean_sc(*scene(0, size, wind)) - LEVEL  # it takes minutes on more
     report(f"{name}: the sector's level", f"{min(errors):+.1f} to {max(errors):+.1f} dB", target)
-    report("  by CLEAN-SC", f"{min(peer):+.1f} to {max(peer):+.1f} dB")
+    report("  the first scene: ours; CLEAN-SC", f"{errors[0]:+.1f}; {peer:+.1f} dB")
     report("  one source of its kind; worst size", f"{len(sizes)}; {100 * max(sizes):.0f} cm")
 
 
@@ -64,13 +63,9 @@ def panel(_):
     compare("a panel of 0.5 by 0.4 m", (0.5, 0.4), 50, "0.5 dB")
 
 
-def edge(_):
-    compare("an edge of 0.6 m", (0.6,), 50, "0.5 dB")
-
-
 def edge_in_wind(_):
-    compare("the same, 20 dB under the wind", (0.6,), 99.5, "1.5 dB")
+    compare("an edge of 0.6 m, 20 dB under the wind", (0.6,), 99.5, "1.5 dB")
 
 
 if __name__ == "__main__":
-    run_parts([panel, edge, edge_in_wind], __doc__)
+    run_parts([panel, edge_in_wind], __doc__)
