@@ -104,3 +104,15 @@ def test_a_scene_made_from_links_keeps_its_channel_order(tmp_path, paper, paper_
     soundfile.write(files[3], samples[0] / 2, RATE, "FLOAT")
     with pytest.raises(ss.InputError, match="has changed"):
         reloaded(files)
+
+
+def test_a_scene_of_version_2():
+    scene = ss.load_scene(STORED / "scene-2.h5")
+    (source,) = scene.sources
+    np.testing.assert_allclose(np.abs(source.position), [0.2, 0.1, 0.6], atol=0.01)
+    assert source.level_db == pytest.approx(96.4, abs=0.7) and source.activity.tolist() == [
+        [0, 0.1]
+    ]
+    assert np.all(source.random_error < source.standard_error) and "mirror" in scene.notes[0]
+    assert scene.propagation.room.order == 1 and scene.settings["band"] == [500, 4000]
+    assert scene.calibrated and scene.signals().shape == (1, 1600)
