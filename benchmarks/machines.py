@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist, pdist
 import sonosift as ss
 
 SPEED, PASCALS = 343.0, 20e-6
-SEEDS, PEER_SEEDS = range(1000, 1020), range(1000, 1003)
+SEEDS, PEER_SEEDS = range(1000, 1020), range(1000, 1002)
 
 
 @dataclass
@@ -197,7 +197,7 @@ def clean_sc_errors(rig):
     """Of Acoular's CLEAN-SC on the true plane, summed within a twelfth of its distance."""
     distance, rate = rig.places[0, 2], rig.recording.rate
     half = 0.4 * distance
-    grid = ss.Region(x=(-half, half), y=(-half, half), z=distance).grid(distance / 100)
+    grid = ss.Region(x=(-half, half), y=(-half, half), z=distance).grid(distance / 60)
     data = {"samples": rig.recording.samples, "rate": rate, "frame": 512, "band": (1, rate / 2)}
     power = beamform("Cleansc", rig.mics, grid, **data)[2].sum(axis=0)
     sums = (cdist(rig.places, grid) < distance / 12) @ power

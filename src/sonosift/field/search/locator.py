@@ -73,7 +73,11 @@ class Locator:
     def start(self, measurement: Measurement, earlier: Fit | None = None) -> Fit:
         """A fit of the bins to search, with those emitters of an `earlier` fit that still hold."""
         if earlier is None or not len(earlier):
-            return Fit.empty(self.search_bins(measurement))
+            fit = Fit.empty(self.search_bins(measurement))
+            if self.removed is not None:  # their traces are in the model already, and are no noise
+                for _ in self.settings.effort.settling:
+                    fit = fit.with_better_ambient(self.settings.ambient, try_diffuse=False)
+            return fit
         fit = Fit.empty(self.search_bins(measurement, earlier.bins.gains))
         fit = fit.joined(earlier.parameters, earlier.free)
         fit = pruned(fit.with_better_ambient(self.settings.ambient), self.settings)
