@@ -96,11 +96,11 @@ def test_a_decomposition_outlives_other_commands_and_keeps_edits(run, refused):
     run(f"{DECOMPOSE} --dry --band-maps --delay-and-sum")
     claim = claim_scene_folder("out", Extras(dry=True, band_maps=True, delay_and_sum=True))
     assert read_ledger(Path("out"))[0].files.keys() <= set(claim.names)
-    assert "result of decompose" in refused(TRACK, "report.html")
+    assert "result of decompose" in refused(TRACK, "activity.rttm")
     refused("enhance take.wav -o out/c.wav --report", "report.html")
     refused("predict out --at 0,1,0 --picture 500 -o out/map.wav", "map.png")
     as_released("out")
-    refused(TRACK, "report.html")
+    refused(TRACK, "activity.rttm")
     Path("out/direct-1.wav").write_text("edited")
     run(DECOMPOSE)
     assert [path.read_text() for path in Path("out").glob("direct-*")] == ["edited"]
