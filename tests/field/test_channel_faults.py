@@ -70,3 +70,11 @@ def test_a_standing_wave_is_no_fault(seed):
     recording = ss.simulate.free_field(tone, POSITIONS, SPIRAL, RATE, 40, seed, floor)
     scene = ss.decompose(recording, SPIRAL, BOX, band=(100, 1500))
     assert not [warning for warning in scene.warnings if "channel" in warning]
+
+
+def test_a_bent_wavefront_is_no_late_block():
+    mics, aperture = SPIRAL / 4, np.ptp(SPIRAL[:, 0]) / 4
+    position = [[0.1, 0.02, 4 * aperture]]
+    recording = ss.simulate.free_field(noise(1), position, mics, 96000, 30)
+    scene = ss.decompose(recording, mics, band=(6000, 25000))
+    assert not [warning for warning in scene.warnings if "channel" in warning]

@@ -86,6 +86,15 @@ def test_a_known_room_leaves_no_ghosts():
         ss.decompose(recording, LINE, "x=-5:5,y=-3:-1", room=room)
 
 
+def test_a_known_room_s_late_images_are_no_patch():
+    room = ss.Room.shoebox((6, 6, 3), 0.7, corner=(-2.8, -4.5, -1.2))
+    places = np.array([[1.388, -2.895, 0], [-0.516, -1.757, 0], [0.732, -2.147, 0]])
+    signals = np.vstack([speech(2), speech(2, start=3)[:1]])
+    recording = free_field(signals, places, LINE, RATE, 20, 0, ss.Propagation(room=room))
+    scene = ss.decompose(recording, LINE, PAPER_REGION, room=room)
+    assert len(scene.sources) == 3 and nearest(scene, places)[1].max() < 0.01
+
+
 def test_a_dipole_s_axis():
     axis, place = np.array([2, -1, 2]) / 3, np.array([0.2, 0.1, 1.0])
     recording = free_field(

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from sonosift.acoustics.geometry import distances
 from sonosift.acoustics.steering import PathSteering
 from sonosift.dsp.covariance import diagonal
 from sonosift.dsp.health import named
@@ -69,11 +70,16 @@ def _blocks(channels: np.ndarray) -> np.ndarray:
 
 
 def _shifts_of_the_source(sound: SoundField, source: int) -> np.ndarray:
-    """`(mics, 5)`: a common delay, one in proportion, and those of moving along each axis."""
+    """`(mics, 6)`: a common delay, one in proportion, those of moving along each axis, and a bend.
+
+    A direction has no range to move in, and on a spiral a bent wavefront rises with the channel.
+    """
     position = sound.positions[source]
     nudges = 1e-4 * sound.steering.ranges(position[None]) * np.eye(4, 3, -1)
     delays = sound.steering.direct_delays(position + nudges)
-    return np.vstack([np.ones(len(sound.mics)), delays[0], delays[1:] - delays[0]]).T
+    along = sound.steering.speed_of_sound * (delays[0] - delays[0].mean())
+    bend = distances(sound.mics.mean(axis=0), sound.mics) ** 2 - along**2
+    return np.vstack([np.ones(len(sound.mics)), delays[0], delays[1:] - delays[0], bend]).T
 
 
 def _residual_delays(sound: SoundField, source: int) -> np.ndarray:

@@ -30,8 +30,11 @@ def _at_likeliest_range(fit: Fit, emitter: int, settings: Settings) -> Fit:
     aside = np.linalg.norm(np.cross(offsets, sight), axis=1)
     others = fit.only((np.linalg.norm(offsets, axis=1) > reach) | (aside > SIGHT_WIDTH * reach))
     shifts = np.linspace(-reach, reach, limits.ambiguous_steps, endpoint=False)
-    trials = np.tile(fit.parameters[emitter], (len(shifts), 1))
-    trials[:, :3] += np.outer(shifts, sight)
+    # A wall's fringes lie across its normal, so a wrong one may be beside the line of sight.
+    ways = np.vstack([sight, np.eye(3)[fit.free[emitter, :3]]])
+    moves = np.reshape(shifts[:, None, None] * ways, (-1, 3))
+    trials = np.tile(fit.parameters[emitter], (len(moves), 1))
+    trials[:, :3] += moves
     expected, measured = others.probe(trials)
     ratios = (measured / expected).clip(1)
     best = (ratios - np.log(ratios)).sum(axis=0).argmax()  # the fall in cost at the best power
