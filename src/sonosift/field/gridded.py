@@ -17,12 +17,13 @@ from sonosift.field.grid_solver import USUAL_FRAMES, USUAL_NOISE_DB, GridSolver
 from sonosift.field.likelihood.bins import Bins
 from sonosift.field.likelihood.empty_bins import ROUNDING
 from sonosift.field.measurement import Measurement, loudest_in_bands
-from sonosift.field.model import Ambient, SoundField, Source
+from sonosift.field.model import Ambient, SoundField
 from sonosift.field.problem import Problem
 from sonosift.field.search.describing import upright
 from sonosift.field.search.locator import parameter_space
 from sonosift.field.search.settings import Settings
 from sonosift.field.search.spectra import spectra_at
+from sonosift.field.source import Source
 from sonosift.limits import MAX_SOURCES
 from sonosift.solvers.columns import require_room
 from sonosift.solvers.group_sparse import focuss, sbl

@@ -25,8 +25,9 @@ from sonosift.errors import InputError, Limitation
 from sonosift.field import regions
 from sonosift.field.grid_solver import GridSolver
 from sonosift.field.measurement import Band, Measurement, choose_frame, time_scale_of
-from sonosift.field.model import Ambient, SoundField, Source
+from sonosift.field.model import Ambient, SoundField
 from sonosift.field.options import OPTIONS, Options
+from sonosift.field.source import Source
 from sonosift.field.units import check_units
 from sonosift.limits import MAX_SOURCES
 

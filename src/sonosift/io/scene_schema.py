@@ -20,7 +20,8 @@ from sonosift.dsp.welch import snapshots
 from sonosift.errors import InputError
 from sonosift.field.grid_solver import GridSolver
 from sonosift.field.measurement import UNKNOWN_SNAPSHOTS, Measurement
-from sonosift.field.model import Ambient, Echo, Extent, SoundField, Source
+from sonosift.field.model import Ambient, SoundField
+from sonosift.field.source import Echo, Extent, Source
 
 Record = dict[str, Any]
 

@@ -10,7 +10,8 @@ from sonosift.acoustics.geometry import angles
 from sonosift.acoustics.levels import Levels
 from sonosift.acoustics.multipoles import TERMS
 from sonosift.field.mapping.maps import source_levels
-from sonosift.field.model import SoundField, Source
+from sonosift.field.model import SoundField
+from sonosift.field.source import Source
 from sonosift.version import __version__
 
 BAND_KINDS = {"octave": 1, "third_octave": 3}

@@ -21,7 +21,8 @@ from sonosift.field.mapping.scanning import unexplained
 from sonosift.field.mapping.shapes import gaps_in_beams
 from sonosift.field.mapping.sharpness import surroundings
 from sonosift.field.mapping.spread_spectra import spread_spectra
-from sonosift.field.model import Extent, SoundField, Source
+from sonosift.field.model import SoundField
+from sonosift.field.source import Extent, Source
 
 FEWEST_MICS = 12  # fewer cannot tell several independent sources from reverberation
 WAVELENGTHS = 2.0  # across the array, below which its beam fills the view

@@ -22,7 +22,7 @@ from sonosift.field.mapping.matching import (
 from sonosift.field.mapping.pooling import Pools
 from sonosift.field.mapping.shapes import extent_of, flattened, gaps_in_beams, on_sphere, parts
 from sonosift.field.mapping.spread_spectra import Shape
-from sonosift.field.model import Extent
+from sonosift.field.source import Extent
 
 COMPONENTS = 3.3  # independent ones in the upper bins: three close points never reach it
 FEW_COMPONENTS = 2.2  # enough where they outnumber the search's points and are spread evenly

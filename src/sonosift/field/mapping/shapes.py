@@ -6,7 +6,7 @@ import scipy
 from sonosift.acoustics.region import mesh
 from sonosift.acoustics.steering import Steering
 from sonosift.field.mapping.beamforming import BEAM
-from sonosift.field.model import Extent
+from sonosift.field.source import Extent
 
 DENSE = 0.2  # of a part's usual density: fainter sound around it is not of it
 GAP = 2.5  # times the usual spacing of the points: random ones leave narrower gaps

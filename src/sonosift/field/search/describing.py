@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from sonosift.errors import Limitation
-from sonosift.field.model import Ambient, Echo, SoundField, Source
+from sonosift.field.model import Ambient, SoundField
 from sonosift.field.problem import Problem
 from sonosift.field.search.listing import Emitters, list_emitters
 from sonosift.field.search.locator import Findings
 from sonosift.field.search.settings import Settings
 from sonosift.field.search.spectra import measure_spectra
+from sonosift.field.source import Echo, Source
 from sonosift.limits import MAX_SOURCES
 
 
