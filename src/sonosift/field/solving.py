@@ -40,10 +40,16 @@ def _solved(
     problem: Problem, solver: GridSolver | None, settings: Settings
 ) -> tuple[SoundField, float]:
     """The sound field, and its `explained_share`."""
-    if solver is None:
-        return _by_search(problem, settings)
-    sound = solve_on_grid(problem, solver, settings)
-    return sound, explained_share(sound)
+    if solver is not None:
+        sound = solve_on_grid(problem, solver, settings)
+        return sound, explained_share(sound)
+    if problem.options.sources is None:
+        # A patch would take every point allowed, at great cost, and the first few outline it.
+        effort = replace(settings.effort, most_sources=settings.effort.crowd)
+        sound, explained = _by_search(problem, replace(settings, effort=effort))
+        if len(sound.sources) < effort.crowd * 2 // 3:
+            return sound, explained
+    return _by_search(problem, settings)
 
 
 @own_threads()

@@ -54,6 +54,8 @@ class Search:
             if grown is not fit:
                 fit = grown
                 tally.count(self._source_count(fit))
+                if tally.sources >= effort.most_sources:
+                    break
                 if not self._finds_only_copies(fit, tally):
                     continue
             # Errors of gain may hide the rest.

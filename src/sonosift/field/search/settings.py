@@ -36,6 +36,8 @@ class Effort:
     grid_phase_step: float = 1.5  # radians between points at the top frequency: inside a main lobe
     coarse_grid_bins: int = 64  # fewer have no low bins to start from, so need the finest grid
     rounds: int = 2 * MAX_SOURCES  # a bound, should emitters keep replacing each other
+    most_sources: int = MAX_SOURCES
+    crowd: int = 24  # sources after which a first search asks whether they are samples of a patch
     gain_rounds: int = 3  # corrections of the microphones' gains; each leaves a fraction
     # Each stage of settling is followed by a better ambient field, which sharpens the next.
     settling: tuple[Refinement, ...] = (Refinement(3, 0.2), Refinement(6, 0.05))
