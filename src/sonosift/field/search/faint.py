@@ -81,7 +81,9 @@ def _together(loud: Findings, faint: Findings, settings: Settings) -> Findings:
     whole, rest = measure_spectra(fit, settings), measure_spectra(faint.fit, settings)
     emitters = np.hstack([whole.emitters[:, :count], rest.emitters])
     received = emitters.sum(axis=0) * np.mean(fit.vectors.norms**2, axis=0)
-    is_copy = repeats_another(fit, count, received, settings)[second.parent]
+    is_copy = repeats_another(fit, count, received, settings)
+    is_copy |= _share_beside_traces(faint.fit) < settings.faint.apart
+    is_copy = is_copy[second.parent]
     assignment = Assignment(
         np.append(first.parent, np.where(is_copy, NO_PARENT, count + second.parent)),
         np.append(first.delay, second.delay),
@@ -95,3 +97,10 @@ def _together(loud: Findings, faint: Findings, settings: Settings) -> Findings:
         np.vstack([loud.errors, faint.errors]),
         Spectra(emitters, whole.noise, whole.diffuse),
     )
+
+
+def _share_beside_traces(faint: Fit) -> np.ndarray:
+    """Of each emitter's sound `(emitters,)`, what no sum of the removed ones' traces could be."""
+    basis = np.linalg.qr(faint.bins.traces.swapaxes(1, 2))[0]
+    beside = 1 - np.sum(np.abs(faint.vectors.rows.conj() @ basis) ** 2, axis=2)
+    return np.average(beside, axis=0, weights=faint.gamma + 1e-30)

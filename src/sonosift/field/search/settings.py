@@ -177,6 +177,7 @@ class Faint:
     misfit: float = 1.2  # times what chance leaves: the remainder is more than noise
     beside: float = 1e-5  # of a source's power: less, right beside it, is its window's trace
     deepest: float = 3e-6  # and so may this be, anywhere
+    apart: float = 0.25  # of its sound is unlike the traces, whose chance sums look like a source
     threshold: float = 150.0  # a voice, loud in few frames, leaves traces that reach a third of it
     most_removed: float = 0.4  # of the snapshots, or the microphones: each signal takes one along
 
