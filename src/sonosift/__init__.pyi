@@ -16,9 +16,9 @@ from .errors import InputError as InputError
 from .errors import SonosiftWarning as SonosiftWarning
 from .field.decomposition import decompose as decompose
 from .field.grid_solver import GridSolver as GridSolver
-from .field.model import Extent as Extent
-from .field.model import Source as Source
 from .field.scene import Scene as Scene
+from .field.source import Extent as Extent
+from .field.source import Source as Source
 from .field.tracking.tracker import Tracker as Tracker
 from .field.tracking.tracker import track as track
 from .io.arrays import read_array as read_array
