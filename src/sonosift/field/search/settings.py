@@ -161,7 +161,7 @@ class Reflections:
     blurred_copy: float = 0.12
     blurred_share: float = 0.035
     # In a known room, a source and its images fit almost as well half a wavelength further off.
-    # So many of the sound's wavelengths are tried along the line of sight, in so many steps.
+    # So many wavelengths are tried along the line of sight and each free axis, in so many steps.
     ambiguous_range: float = 1.3
     ambiguous_steps: int = 64
 
