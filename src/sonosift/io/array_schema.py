@@ -1,0 +1,36 @@
+"""How `scene.h5` holds each kind of array."""
+
+from typing import Any
+
+from sonosift.acoustics.propagation import Propagation
+from sonosift.acoustics.room import Room
+from sonosift.acoustics.steering import PathSteering, Steering
+from sonosift.errors import InputError
+
+Record = dict[str, Any]
+
+
+def array_record(steering: Steering) -> Record:
+    medium, room = steering.propagation, steering.propagation.room
+    if type(steering) is not PathSteering or type(medium) is not Propagation:
+        raise InputError(
+            "a scene file cannot hold your own kind of array or medium; keep the results that you "
+            "need from the scene instead"
+        )
+    return {
+        "kind": "paths",
+        "mics": steering.mics,
+        "propagation": {
+            "speed_of_sound": medium.speed_of_sound,
+            "mach": medium.mach,
+            "room": room and {"planes": room.planes, "order": room.order},
+            "far_field": medium.far_field,
+        },
+    }
+
+
+def read_array_record(record: Record) -> Steering:
+    stored = record["propagation"]
+    room = stored["room"] and Room(stored["room"]["planes"], stored["room"]["order"])
+    medium = Propagation(stored["speed_of_sound"], stored["mach"], room, stored["far_field"])
+    return {"paths": PathSteering}[record["kind"]](record["mics"], medium)
