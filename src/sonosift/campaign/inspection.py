@@ -10,10 +10,11 @@ from sonosift.acoustics.levels import AIR, Medium, decibels, medium_named
 from sonosift.declaring import check_names, listing
 from sonosift.dsp.health import Health
 from sonosift.errors import warn
+from sonosift.field.arrays import wired
 from sonosift.field.decomposition import scene_of
 from sonosift.field.model import reference_row
 from sonosift.field.options import Options
-from sonosift.field.problem import Data, checked_channels, during, pose, wired
+from sonosift.field.problem import Data, checked_channels, during, pose
 from sonosift.io.reading import naming
 from sonosift.io.recordings import Paths
 from sonosift.io.takes import Take

@@ -7,12 +7,10 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sonosift.acoustics.boards import Board, Mics, steering_of
-from sonosift.acoustics.geometry import distances
+from sonosift.acoustics.boards import Board
 from sonosift.acoustics.levels import AIR, Medium, medium_named
 from sonosift.acoustics.multipoles import term_count
 from sonosift.acoustics.positions import has_stated_units
-from sonosift.acoustics.presets import preset
 from sonosift.acoustics.propagation import Propagation, speed_of_sound_at
 from sonosift.acoustics.region import PAPER_REGION, Directions, Region, mesh, parse_region
 from sonosift.acoustics.room import Room
@@ -23,6 +21,7 @@ from sonosift.dsp.health import Health, check_channels
 from sonosift.dsp.recording import Metadata, Recording
 from sonosift.errors import InputError, Limitation
 from sonosift.field import regions
+from sonosift.field.arrays import check_distinct, mics_of, wired
 from sonosift.field.grid_solver import GridSolver
 from sonosift.field.measurement import Band, Measurement, choose_frame, time_scale_of
 from sonosift.field.model import Ambient, SoundField
@@ -113,7 +112,7 @@ def pose(data: Data, options: Options) -> Problem:
     channels = np.asarray(health.usable)
     if len(channels) < data.channels:
         data, steering = data.select(channels), steering.select(microphones.searchsorted(channels))
-    _check_distinct(steering.mics, channels)
+    check_distinct(steering.mics, channels)
     top = _top_frequency(data, options.band)
     time_scale = time_scale_of(data if isinstance(data, Recording) else None, top)
     any_size = options.any_size or has_stated_units(given)
@@ -175,36 +174,6 @@ def during(data: SomeData, time: tuple[float, float] | None) -> SomeData:
     return data.crop(round(start * data.rate), round(min(end, data.duration) * data.rate))
 
 
-def mics_of(data: Data, mics: Mics | None) -> Mics:
-    """Those given, or else the recording's own."""
-    given = data.positions if mics is None else mics
-    if given is None:
-        raise InputError("the recording holds no microphone positions; give them as `mics`")
-    return given
-
-
-def usual_channels(mics: Mics) -> int:
-    """How many channels an array records."""
-    mics = preset(mics) if isinstance(mics, str) else mics
-    if isinstance(mics, Board):
-        return mics.inputs or max(mics.channels) + 1
-    return len(steering_of(mics).mics)
-
-
-def wired(mics: Mics, count: int) -> tuple[Steering, np.ndarray]:
-    """The array of a recording of `count` channels, and which of those it is, ascending."""
-    mics = preset(mics) if isinstance(mics, str) else mics
-    if isinstance(mics, Board):
-        return mics.wired(count)
-    steering = steering_of(mics)
-    if len(steering.mics) != count:
-        raise InputError(
-            f"the recording has {count} channels, but there are {len(steering.mics)} "
-            "microphone positions; give one position a channel, in the same order"
-        )
-    return steering, np.arange(count)
-
-
 def checked_channels(data: Data, microphones: np.ndarray, options: Options) -> tuple[Data, Health]:
     """`data` calibrated, and the health of those of its channels that are `microphones`."""
     if options.calibration is not None:
@@ -256,18 +225,6 @@ def _factors(calibration: ArrayLike, channels: int, microphones: np.ndarray) -> 
             f"for all; it has {len(factors)}"
         )
     return np.broadcast_to(factors, channels)
-
-
-def _check_distinct(positions: np.ndarray, channels: np.ndarray) -> None:
-    if len(positions) < 2:
-        raise InputError("locating sources needs at least two working microphones")
-    together = np.argwhere(np.triu(distances(positions, positions) == 0, 1))
-    if len(together):
-        first, second = channels[together[0]] + 1
-        raise InputError(
-            f"microphones {first} and {second} (counting from 1) have the same position; correct "
-            f"the positions, or leave one out with `exclude=[{second - 1}]`"
-        )
 
 
 def _top_frequency(data: Data, band: Band | None) -> float:

@@ -11,17 +11,16 @@ import numpy as np
 
 from sonosift.acoustics.boards import Board
 from sonosift.acoustics.levels import AIR, Medium, medium_named
-from sonosift.acoustics.propagation import Propagation
 from sonosift.acoustics.region import Directions, Region
 from sonosift.acoustics.room import Room
-from sonosift.acoustics.steering import PathSteering, Steering
+from sonosift.acoustics.steering import Steering
 from sonosift.dsp.recording import Metadata, Recording
 from sonosift.dsp.welch import snapshots
-from sonosift.errors import InputError
 from sonosift.field.grid_solver import GridSolver
 from sonosift.field.measurement import UNKNOWN_SNAPSHOTS, Measurement
 from sonosift.field.model import Ambient, SoundField
 from sonosift.field.source import Echo, Extent, Source
+from sonosift.io.array_schema import array_record, read_array_record
 
 Record = dict[str, Any]
 
@@ -54,7 +53,7 @@ def scene_record(sound: SoundField) -> Record:
             "diffuse": sound.ambient.diffuse,
             "outside": [_source_record(source) for source in sound.ambient.outside],
         },
-        "array": _array_record(sound.steering),
+        "array": array_record(sound.steering),
         "channels": sound.channels,
         "gains": sound.gains,
         "region": _region_record(sound.region),
@@ -82,7 +81,7 @@ def read_scene(record: Record, version: int, recording: Recording | None) -> Sou
         ambient=Ambient(
             ambient["noise"], ambient["diffuse"], tuple(map(read_source, ambient["outside"]))
         ),
-        steering=_read_array(record["array"]),
+        steering=read_array_record(record["array"]),
         measurement=Measurement(
             record["frequencies"], record["snapshots"], recording, record["frame"], record["csm"]
         ),
@@ -151,7 +150,7 @@ def _setting_record(value: Any) -> Any:
             record = {"kind": "board", "name": value.name, "array": _setting_record(value.array)}
             return record | {"channels": np.array(value.channels), "inputs": value.inputs}
         case Steering():
-            return {"kind": "steering", "array": _array_record(value)}
+            return {"kind": "steering", "array": array_record(value)}
     return value
 
 
@@ -171,7 +170,7 @@ def _read_setting(record: Any) -> Any:
             array, channels = _read_setting(record["array"]), record["channels"].tolist()
             return Board(record["name"], array, channels, record["inputs"])
         case "steering":
-            return _read_array(record["array"])
+            return read_array_record(record["array"])
     raise LookupError(record["kind"])
 
 
@@ -218,32 +217,6 @@ def _read_source(record: Record, medium: Medium) -> Source:
         extent=Extent(extent["sides"], extent["places"], extent["shares"]) if extent else None,
         medium=medium,
     )
-
-
-def _array_record(steering: Steering) -> Record:
-    medium, room = steering.propagation, steering.propagation.room
-    if type(steering) is not PathSteering or type(medium) is not Propagation:
-        raise InputError(
-            "a scene file cannot hold your own kind of array or medium; keep the results that you "
-            "need from the scene instead"
-        )
-    return {
-        "kind": "paths",
-        "mics": steering.mics,
-        "propagation": {
-            "speed_of_sound": medium.speed_of_sound,
-            "mach": medium.mach,
-            "room": room and {"planes": room.planes, "order": room.order},
-            "far_field": medium.far_field,
-        },
-    }
-
-
-def _read_array(record: Record) -> Steering:
-    stored = record["propagation"]
-    room = stored["room"] and Room(stored["room"]["planes"], stored["room"]["order"])
-    medium = Propagation(stored["speed_of_sound"], stored["mach"], room, stored["far_field"])
-    return {"paths": PathSteering}[record["kind"]](record["mics"], medium)
 
 
 def metadata_record(metadata: Metadata) -> Record:

@@ -16,11 +16,12 @@ from sonosift.dsp import speech
 from sonosift.dsp.health import refuse_non_finite
 from sonosift.dsp.recording import Recording
 from sonosift.errors import InputError, warn
+from sonosift.field.arrays import mics_of, usual_channels, wired
 from sonosift.field.likelihood.bins import Bins
 from sonosift.field.measurement import SHORTEST_FRAME, Measurement, choose_frame
 from sonosift.field.model import reference_row
 from sonosift.field.options import TRACK_OPTIONS, Options
-from sonosift.field.problem import Problem, delay_spread, mics_of, pose, usual_channels, wired
+from sonosift.field.problem import Problem, delay_spread, pose
 from sonosift.field.screening import screened
 from sonosift.field.search.describing import geometry_limitations
 from sonosift.field.search.finding import find_sources
