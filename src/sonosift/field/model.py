@@ -13,6 +13,7 @@ from sonosift.acoustics.multipoles import multipole_transfer
 from sonosift.acoustics.propagation import Propagation, sum_paths
 from sonosift.acoustics.region import Directions, Region
 from sonosift.acoustics.steering import Steering
+from sonosift.acoustics.unplaced import NO_POSITIONS, Unplaced
 from sonosift.dsp.recording import Recording
 from sonosift.errors import InputError
 from sonosift.field.measurement import Measurement
@@ -68,6 +69,8 @@ class SoundField:
         A grid solver's Pa² at 1 m, for each point of the region's grid.
     medium : Medium
         What levels refer to.
+    by_delays : bool
+        Whether the sources were found by their delays alone. Each then has its `arrivals`.
     """
 
     sources: tuple[Source, ...]
@@ -83,6 +86,12 @@ class SoundField:
     grid_power: np.ndarray | None = None
     notes: tuple[str, ...] = ()
     medium: Medium = AIR
+    by_delays: bool = False
+
+    @property
+    def has_positions(self) -> bool:
+        """Whether the microphones' positions are known. If not, `mics` and `positions` are NaN."""
+        return not isinstance(self.steering, Unplaced)
 
     @property
     def mics(self) -> np.ndarray:
@@ -133,6 +142,16 @@ class SoundField:
             raise InputError("this scene has no samples, so no audio; decompose a recording")
         return self.recording
 
+    def require_phases(self) -> None:
+        """Refuse work that needs to know how the array hears any place, to the wavelength."""
+        if not self.has_positions:
+            raise InputError(NO_POSITIONS)
+        if self.by_delays:
+            raise InputError(
+                "this needs positions that hold to a fraction of a wavelength, and these sources "
+                "were found by their delays alone; use microphones that are closer together"
+            )
+
     def field_csm(self, bins: np.ndarray) -> np.ndarray:
         """The cross-spectra of these `bins` with the learned gains taken out.
 
@@ -168,6 +187,11 @@ class SoundField:
         -------
         ndarray, (bins, mics or points, sources)
         """
+        if self.by_delays and points is None:
+            paths = [(s.arrivals.amplitudes, s.arrivals.delays) for s in self.sources if s.arrivals]
+            amplitudes, delays = np.reshape(paths, (-1, 2, 1, len(self.mics))).swapaxes(0, 1)
+            return sum_paths(amplitudes, delays, frequencies).swapaxes(1, 2)
+        self.require_phases()
         steering = self.steering.direct() if direct else self.steering
         if points is None:
             points, transfer = self.mics, steering.vectors(self.positions, frequencies)

@@ -63,7 +63,8 @@ class Scene(SoundField):
 
     def __repr__(self) -> str:
         low, high = self.frequencies[[0, -1]]
-        lines = [f"Scene({len(self.mics)} microphones, {low:g} to {high:g} Hz, {self.region})"]
+        where = self.region if self.has_positions else "no positions"
+        lines = [f"Scene({len(self.mics)} microphones, {low:g} to {high:g} Hz, {where})"]
         lines += [f"  {number}: {source!r}" for number, source in enumerate(self.sources[:LISTED])]
         if len(self.sources) > LISTED:
             lines.append(f"  and {len(self.sources) - LISTED} more")
@@ -137,6 +138,7 @@ class Scene(SoundField):
     @cached_property
     def predictor(self) -> Predictor:
         """What `predict` and `reproduce` share."""
+        self.require_phases()
         return Predictor(self.as_points()[0])
 
     @property
@@ -229,6 +231,8 @@ class Scene(SoundField):
         """
         from sonosift.report.map_figure import plot_map
 
+        if delay_and_sum:
+            self.require_phases()
         return plot_map(self, None if delay_and_sum else self.map(), band)
 
     def plot_field(self, frequency: float, plane: Region | str | None = None) -> "Figure":
@@ -252,4 +256,4 @@ class Scene(SoundField):
     def _repr_html_(self) -> str:
         from sonosift.report.scene_page import notebook_html
 
-        return notebook_html(self, self.map())
+        return notebook_html(self, self.map() if self.has_positions else None)

@@ -28,6 +28,23 @@ class Echo:
 
 
 @dataclass(frozen=True, eq=False)
+class Arrivals:
+    """How a source's direct sound reaches each microphone, as measured.
+
+    Attributes
+    ----------
+    delays : ndarray, (mics,)
+        Seconds after the first microphone, at the recording's start. They include any difference
+        between the times at which the recorders were started.
+    amplitudes : ndarray, (mics,)
+        Its pressure there, over that which its `spectrum` describes.
+    """
+
+    delays: np.ndarray
+    amplitudes: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
 class Extent:
     """The line or patch over which a source is spread, as incoherent monopoles.
 
@@ -104,7 +121,8 @@ class Source:
     Attributes
     ----------
     place : ndarray, (3,)
-        Its position in metres or, if `far_field`, the unit vector towards it.
+        Its position in metres or, if `far_field`, the unit vector towards it. Without positions of
+        the microphones it is NaN, as are its errors and angles, and `far_field` is true.
     standard_error : ndarray
         In the region's coordinates: metres in x, y, z, or degrees in azimuth and elevation. It
         includes the errors of the speed of sound and of the microphones' positions.
@@ -125,6 +143,8 @@ class Source:
         For a line or patch. `place` is then its centre, and `spectrum` the sum over all of it.
     medium : Medium
         What its levels refer to.
+    arrivals : Arrivals or None
+        Where it was found by its delays.
     """
 
     place: np.ndarray
@@ -138,11 +158,14 @@ class Source:
     random_error: np.ndarray | None = None
     extent: Extent | None = None
     medium: Medium = AIR
+    arrivals: Arrivals | None = None
 
     def __repr__(self) -> str:
         where = "x={:z.4g}, y={:z.4g}, z={:z.4g} m".format(*self.place)
         if self.far_field:
             where = f"azimuth={self.azimuth:.1f}°, elevation={self.elevation:z.1f}°"
+        if np.isnan(self.place).any():
+            where = "no position"
         if self.extent:
             where += f", {self.shape}"
         return f"Source({where}, {self.level_db:.1f} dB)"
@@ -163,7 +186,7 @@ class Source:
 
     @property
     def position(self) -> np.ndarray | None:
-        """Metres `(3,)`; `None` for a far-field source."""
+        """Metres `(3,)`; `None` for a far-field source, or one with no place."""
         return None if self.far_field else self.place
 
     @property

@@ -1,16 +1,20 @@
 """How `scene.h5` holds each kind of array."""
 
+from dataclasses import replace
 from typing import Any
 
 from sonosift.acoustics.propagation import Propagation
 from sonosift.acoustics.room import Room
 from sonosift.acoustics.steering import PathSteering, Steering
+from sonosift.acoustics.unplaced import Unplaced
 from sonosift.errors import InputError
 
 Record = dict[str, Any]
 
 
 def array_record(steering: Steering) -> Record:
+    if isinstance(steering, Unplaced):
+        return {"kind": "unplaced", "drifts": steering.drifts}
     medium, room = steering.propagation, steering.propagation.room
     if type(steering) is not PathSteering or type(medium) is not Propagation:
         raise InputError(
@@ -30,6 +34,8 @@ def array_record(steering: Steering) -> Record:
 
 
 def read_array_record(record: Record) -> Steering:
+    if record["kind"] == "unplaced":
+        return replace(Unplaced.of(len(record["drifts"])), drifts=record["drifts"])
     stored = record["propagation"]
     room = stored["room"] and Room(stored["room"]["planes"], stored["room"]["order"])
     medium = Propagation(stored["speed_of_sound"], stored["mach"], room, stored["far_field"])

@@ -19,7 +19,7 @@ from sonosift.dsp.welch import snapshots
 from sonosift.field.grid_solver import GridSolver
 from sonosift.field.measurement import UNKNOWN_SNAPSHOTS, Measurement
 from sonosift.field.model import Ambient, SoundField
-from sonosift.field.source import Echo, Extent, Source
+from sonosift.field.source import Arrivals, Echo, Extent, Source
 from sonosift.io.array_schema import array_record, read_array_record
 
 Record = dict[str, Any]
@@ -68,6 +68,7 @@ def scene_record(sound: SoundField) -> Record:
         "notes": list(sound.notes),
         "grid_power": sound.grid_power,
         "medium": sound.medium.name,
+        "by_delays": sound.by_delays,
     }
 
 
@@ -93,6 +94,7 @@ def read_scene(record: Record, version: int, recording: Recording | None) -> Sou
         notes=tuple(record["notes"]),
         warnings=tuple(record["warnings"]),
         grid_power=record["grid_power"],
+        by_delays=record.get("by_delays", False),  # version 1 has none
         medium=medium,
     )
 
@@ -183,7 +185,7 @@ def _read_region(record: Record) -> Region | Directions:
 
 
 def _source_record(source: Source) -> Record:
-    extent = source.extent
+    extent, arrivals = source.extent, source.arrivals
     return {
         "place": source.place,
         "far_field": source.far_field,
@@ -197,13 +199,14 @@ def _source_record(source: Source) -> Record:
         "directivity": source.directivity,
         "response": source.response,
         "activity": source.activity,
+        "arrivals": arrivals and {"delays": arrivals.delays, "amplitudes": arrivals.amplitudes},
         "extent": extent
         and {"sides": extent.sides, "places": extent.places, "shares": extent.shares},
     }
 
 
 def _read_source(record: Record, medium: Medium) -> Source:
-    extent = record.get("extent")  # version 1 has none
+    extent, arrivals = record.get("extent"), record.get("arrivals")  # version 1 has neither
     return Source(
         place=record["place"],
         standard_error=record["standard_error"],
@@ -214,6 +217,7 @@ def _read_source(record: Record, medium: Medium) -> Source:
         directivity=record["directivity"],
         response=record["response"],
         activity=record.get("activity"),  # version 1 has none
+        arrivals=Arrivals(arrivals["delays"], arrivals["amplitudes"]) if arrivals else None,
         extent=Extent(extent["sides"], extent["places"], extent["shares"]) if extent else None,
         medium=medium,
     )

@@ -65,7 +65,8 @@ def write_scene(
 ) -> dict[str, Any]:
     """Write the folder, all at once or not at all. Returns the content of `sources.json`."""
     extras = extras or Extras()
-    settings = {**shown_settings(scene.settings), "region": str(scene.region), **(settings or {})}
+    region = str(scene.region) if scene.has_positions else None
+    settings = {**shown_settings(scene.settings), "region": region, **(settings or {})}
     has_audio = extras.audio and scene.recording is not None
     reference = (
         int(scene.channels[reference_row(scene.channels, extras.reference)]) if has_audio else None
@@ -83,10 +84,10 @@ def write_scene(
         _write_tables(scene, record, sectors, folder)
         if scene.recording is not None:
             write_rttm(folder / "activity.rttm", name, source_activity(scene))
-        _write_maps(scene, folder, extras)
-        scene_page(scene, scene.map(), name, settings, clips).save(
-            folder / "report.html", claim.inputs
-        )
+        if scene.has_positions or extras.delay_and_sum or extras.band_maps:  # else they refuse
+            _write_maps(scene, folder, extras)
+        sound = scene.map() if scene.has_positions else None
+        scene_page(scene, sound, name, settings, clips).save(folder / "report.html", claim.inputs)
         save_scene(scene, folder, claim.folder)
     return record
 
@@ -98,7 +99,7 @@ def source_rows(record: Mapping[str, Any]) -> list[list]:
             number,
             *(source["position"] or [None] * 3),
             *(source.get(angle) for angle in ("azimuth", "elevation")),
-            round(sum((error or 0) ** 2 for error in source["standard_error"]) ** 0.5, 6),
+            _total_error(source["standard_error"]),
             *(source[level] for level in ("level_db", "level_dba")),
             record["calibrated"],
             source["audio"],
@@ -107,6 +108,11 @@ def source_rows(record: Mapping[str, Any]) -> list[list]:
         ]
         for number, source in enumerate(record["sources"], 1)
     ]
+
+
+def _total_error(errors: list[float | None]) -> float | None:
+    known = [error for error in errors if error is not None]
+    return round(sum(error**2 for error in known) ** 0.5, 6) if known else None
 
 
 def _shape_cells(extent: Mapping[str, Any] | None) -> list:

@@ -25,13 +25,14 @@ CHART_RANGE_DB = 60.0
 
 def scene_page(
     scene: SoundField,
-    sound: SoundMap,
+    sound: SoundMap | None,
     name: str,
     settings: Mapping[str, Any],
     clips: Sequence[Clip],
 ) -> Page:
     """The report on the recording called `name`."""
-    drawing, chart = _drawing(scene, sound), _chart(scene) if scene.sources else None
+    drawing = _drawing(scene, sound) if sound else None
+    chart = _chart(scene) if scene.sources else None
     table = source_table(scene)
     return Page(
         name,
@@ -48,9 +49,9 @@ def scene_page(
     )
 
 
-def notebook_html(scene: SoundField, sound: SoundMap) -> str:
+def notebook_html(scene: SoundField, sound: SoundMap | None) -> str:
     """See `Scene._repr_html_`."""
-    pictures = {"Map": png_bytes(plot_map(scene, sound, None))}
+    pictures = {"Map": png_bytes(plot_map(scene, sound, None))} if sound else {}
     page = Page(
         "",
         _summary(scene),

@@ -15,6 +15,7 @@ from sonosift.field.source import Source
 from sonosift.version import __version__
 
 BAND_KINDS = {"octave": 1, "third_octave": 3}
+SHOWN_DELAYS = 6
 
 
 def hertz_range(frequencies: np.ndarray) -> str:
@@ -35,6 +36,12 @@ def source_table(scene: SoundField) -> tuple[list[str], list[list[str]]]:
     unit, digits = ("°", 1) if far else ("m", 3)
     columns = level_columns(levels)
     has_shapes = any(source.extent for source in scene.sources)
+    if not scene.has_positions:
+        rows = [
+            [str(n + 1), _delays_text(source), *(f"{v[n]:.1f}" for v in columns.values())]
+            for n, source in enumerate(scene.sources)
+        ]
+        return ["source", "delays (ms)", *columns], rows
     header = ["source", *(f"{name} ({unit})" for name in scene.region.names)]
     header += [f"± ({'°' if far else 'mm'})", *columns, "echoes"]
     header += ["shape"] * has_shapes
@@ -50,6 +57,12 @@ def source_table(scene: SoundField) -> tuple[list[str], list[list[str]]]:
         for n, source in enumerate(scene.sources)
     ]
     return header, rows
+
+
+def _delays_text(source: Source) -> str:
+    assert source.arrivals
+    delays = [f"{1000 * delay:z.2f}" for delay in source.arrivals.delays]
+    return ", ".join(delays[:SHOWN_DELAYS] + ["…"] * (len(delays) > SHOWN_DELAYS))
 
 
 def sector_table(sectors: Mapping[str, Levels]) -> tuple[list[str], list[list[str]]]:
@@ -103,6 +116,7 @@ def scene_record(
         | {"audio": None if reference is None else f"source-{n}.wav"}
         | {"activity": None if source.activity is None else _rounded(source.activity, 6)}
         | {"extent": _extent(source)}
+        | ({"delays_s": _rounded(source.arrivals.delays, 7)} if source.arrivals else {})
         | _details(source)
         for n, source in enumerate(scene.sources, 1)
     ]
@@ -115,6 +129,7 @@ def scene_record(
         "reference_pa": scene.medium.reference,
         "band_hz": _rounded(scene.frequencies[[0, -1]], 2),
         "channels": (scene.channels + 1).tolist(),
+        "located_by": "delays" if scene.by_delays else "phases",
         "reference": None if reference is None else reference + 1,
         "sectors": {name: level_record(levels) for name, levels in sectors.items()},
         "settings": dict(settings),

@@ -7,6 +7,7 @@ import numpy as np
 from sonosift.acoustics.geometry import distances
 from sonosift.acoustics.levels import Levels, third_octave_numbers
 from sonosift.acoustics.region import Directions, Region
+from sonosift.acoustics.unplaced import NO_POSITIONS
 from sonosift.errors import InputError
 from sonosift.field.mapping.distributed import fit_band
 from sonosift.field.mapping.low_frequencies import placing_limit
@@ -74,6 +75,8 @@ def check_sector(sector: Region | Directions, region: Region | Directions) -> No
 
 def sound_map(sound: SoundField) -> SoundMap:
     """See `Scene.map`."""
+    if not sound.has_positions:
+        raise InputError(NO_POSITIONS)
     coordinates, spectra = _points(sound) if sound.grid_power is None else _grid_points(sound)
     owners = np.full(len(coordinates), -1)
     start = 0
@@ -117,6 +120,8 @@ def _points(sound: SoundField) -> tuple[np.ndarray, np.ndarray]:
         else:
             coordinates.append(centre[None])
             spectra.append(source.spectrum[None])
+    if sound.by_delays:  # what lies between the sources would take phases to map
+        return np.concatenate(coordinates), np.concatenate(spectra)
     numbers = third_octave_numbers(sound.frequencies)
     for number in steps(np.unique(numbers[sound.frequencies >= placing_limit(sound)]), "Mapping"):
         bins = np.flatnonzero(numbers == number)
