@@ -66,6 +66,29 @@ class Propagation:
         if self.room and self.far_field:
             raise InputError("a room needs source positions, not directions; give a region")
 
+    @property
+    def is_uniform(self) -> bool:
+        """Whether the medium is the same everywhere."""
+        return True
+
+    def images(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each source, and then its images in the walls.
+
+        Parameters
+        ----------
+        positions : ndarray, (n, 3)
+            Metres.
+
+        Returns
+        -------
+        images : ndarray, (n, paths, 3)
+        gains : ndarray, (paths,)
+        """
+        if not self.room:
+            return positions[:, None], np.ones(1)
+        turns, shifts, gains = self.room.images
+        return np.einsum("ijk,nk->nij", turns, positions) + shifts, gains
+
     def paths(
         self, positions: np.ndarray, mics: np.ndarray, centre: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -92,10 +115,7 @@ class Propagation:
             lead = positions @ (mics - (mics.mean(axis=0) if centre is None else centre)).T
             delays = -lead / (self.speed_of_sound * (1 - positions @ mach))[:, None]
             return np.ones_like(delays)[:, None], delays[:, None]
-        images, gains = positions[:, None], np.ones(1)
-        if self.room:
-            turns, shifts, gains = self.room.images
-            images = np.einsum("ijk,nk->nij", turns, positions) + shifts
+        images, gains = self.images(positions)
         reach = travel = np.maximum(distances(images, mics), nearest_distance(mics))
         if any(self.mach):
             squeeze = 1 - mach @ mach
