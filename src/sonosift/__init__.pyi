@@ -6,6 +6,7 @@ from .acoustics.propagation import Propagation as Propagation
 from .acoustics.region import Directions as Directions
 from .acoustics.region import Region as Region
 from .acoustics.room import Room as Room
+from .acoustics.shear_layer import ShearLayer as ShearLayer
 from .acoustics.steering import Steering as Steering
 from .campaign.batch import batch as batch
 from .campaign.inspection import inspect as inspect

@@ -151,7 +151,7 @@ class Steering(ABC):
     def is_mirror_symmetric(self) -> bool:
         """Whether a source and its mirror image in a line or plane of microphones sound alike."""
         layout = self.layout
-        if layout.dimensions == 3:
+        if layout.dimensions == 3 or not self.propagation.is_uniform:
             return False
         probes = sphere_directions(8, np.ones(3) / np.sqrt(3))
         if not self.far_field:

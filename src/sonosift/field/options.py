@@ -85,6 +85,15 @@ class Options:
     mach: Annotated["ArrayLike | None", Option(VECTOR, "X,Y,Z", "a uniform flow", group=MEDIUM)] = (
         None
     )
+    shear_layer: Annotated[
+        "ArrayLike | None",
+        Option(
+            Form(values.numbers, "(nx, ny, nz, d)", "vector"),
+            "NX,NY,NZ,D",
+            "the flow is only on the sources' side of the plane n·x = d",
+            group=MEDIUM,
+        ),
+    ] = None
     calibration: Annotated[
         "ArrayLike | None",
         Option(file("(channels,)"), "FILE", "pascals a stored unit, for each channel", group=ARRAY),

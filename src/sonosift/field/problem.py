@@ -14,13 +14,14 @@ from sonosift.acoustics.positions import has_stated_units
 from sonosift.acoustics.propagation import Propagation, speed_of_sound_at
 from sonosift.acoustics.region import PAPER_REGION, Directions, Region, mesh, parse_region
 from sonosift.acoustics.room import Room
+from sonosift.acoustics.shear_layer import ShearLayer
 from sonosift.acoustics.steering import PathSteering, Steering
 from sonosift.dsp import speech
 from sonosift.dsp.cross_spectra import CrossSpectra
 from sonosift.dsp.health import Health, check_channels
 from sonosift.dsp.recording import Metadata, Recording
 from sonosift.errors import InputError, Limitation
-from sonosift.field import regions
+from sonosift.field import jets, regions
 from sonosift.field.arrays import check_distinct, mics_of, wired
 from sonosift.field.grid_solver import GridSolver
 from sonosift.field.measurement import Band, Measurement, choose_frame, time_scale_of
@@ -119,7 +120,11 @@ def pose(data: Data, options: Options) -> Problem:
     if not (any_size or isinstance(given, Steering | Board | str)):
         check_units(steering.mics, stretch=_stretch(time_scale, steering.speed_of_sound))
 
-    jet = data.metadata.jet_mach if options.mach is None else None
+    if options.shear_layer is not None:
+        has_flow = options.mach is not None or any(steering.propagation.mach)
+        steering = jets.behind_layer(steering, options.shear_layer, has_flow)
+    is_stated = options.mach is not None or options.shear_layer is not None
+    jet = None if is_stated else data.metadata.jet_mach
     settings = _settings(replace(options, mics=given, any_size=any_size), steering.propagation, jet)
     if options.solver == "paper" and options.region is None:
         options = replace(options, region=PAPER_REGION)
@@ -139,7 +144,7 @@ def pose(data: Data, options: Options) -> Problem:
         input_frequencies=data.frequencies if isinstance(data, CrossSpectra) else None,
         unmodelled_mach=None if jet is None else np.array(jet),
         settings=settings,
-        warnings=(*health.warnings, *_jet_warning(jet)),
+        warnings=(*health.warnings, *jets.jet_warning(jet)),
     )
 
 
@@ -198,20 +203,11 @@ def _medium(default: Propagation, options: Options, stored: Metadata) -> Propaga
         speed = stored.speed_of_sound or (default if is_own else medium).speed_of_sound
     if not SPEEDS[0] <= speed <= SPEEDS[1]:
         raise InputError(f"a speed of sound of {speed:g} is out of range; give metres a second")
-    mach = (stored.mach or default.mach) if options.mach is None else options.mach
+    jet = None if options.shear_layer is None else stored.jet_mach
+    mach = (jet or stored.mach or default.mach) if options.mach is None else options.mach
     flow: Any = tuple(np.ravel(mach).astype(float).tolist())
     room = options.room or default.room
     return replace(default, speed_of_sound=float(speed), mach=flow, room=room, far_field=False)
-
-
-def _jet_warning(mach: tuple[float, float, float] | None) -> list[str]:
-    if mach is None:
-        return []
-    return [
-        f"the file states an open jet of Mach {np.linalg.norm(mach):.2g}, whose shear layer is "
-        "not corrected for: sources seem further downstream than they are, and the error bars "
-        "allow for that. If the flow reaches the microphones, give it as `mach`"
-    ]
 
 
 def _factors(calibration: ArrayLike, channels: int, microphones: np.ndarray) -> np.ndarray:
@@ -253,6 +249,8 @@ def _region(
     tells_range, room = regions.can_tell_range(layout, usual), steering.propagation.room
     if time_scale != 1:  # and beyond audio rates that says nothing of how far off they are
         usual = shortest
+    if isinstance(layer := steering.propagation, ShearLayer):
+        return jets.box_in_flow(layer, layout.centre, regions.box_before(layout, usual)), None
     if room or (options.multipoles and not tells_range):  # echoes and directivity need positions
         return regions.box_around(layout, usual, room), None
     box = regions.box_before(layout, usual)
@@ -271,6 +269,8 @@ def _check_steering(steering: Steering, options: Options, region: Region | Direc
         raise InputError("multipoles need source positions, not directions; give a region")
     if options.multipoles and not isinstance(steering, PathSteering):
         raise InputError("multipoles need omnidirectional microphones; leave out `multipoles`")
+    if isinstance(steering.propagation, ShearLayer):
+        jets.check_region(steering.propagation, region)
     if room := steering.propagation.room:
         _check_room(room, steering.mics, None if options.region is None else region)
 
