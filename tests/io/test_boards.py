@@ -12,7 +12,6 @@ import soundfile
 from scenes import RATE, noise
 
 import sonosift as ss
-from sonosift.acoustics.presets import PRESETS
 
 SQUARE = np.array([[-0.032, 0, 0], [0, -0.032, 0], [0.032, 0, 0], [0, 0.032, 0]])
 # Of each board's source: its channels, and some microphones' numbers with x and y in millimetres.
@@ -57,7 +56,7 @@ def stream(tmp_path, monkeypatch):
     return samples
 
 
-@pytest.mark.parametrize("name", PRESETS)
+@pytest.mark.parametrize("name", PUBLISHED)
 def test_presets_are_as_published(name):
     inputs, points = PUBLISHED[name]
     steering, _ = ss.read_array(name).wired(inputs)

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from sonosift.acoustics.geometry import distances
 
 FLAT = 2e-3  # of its width: a thinner array is a line or a plane whose positions were rounded
+NOMINAL_SIZE = 0.01  # metres that coincident capsules count as apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +17,12 @@ class Layout:
     """The shape of microphones `(mics, 3)`."""
 
     mics: np.ndarray
+
+    @classmethod
+    def of_point(cls, point: np.ndarray, is_flat: bool = False) -> Self:
+        """A nominal one for coincident capsules: a tetrahedron, or a level square if `is_flat`."""
+        corners = np.array([(1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1)]) * (1, 1, not is_flat)
+        return cls(point + corners * NOMINAL_SIZE / np.sqrt(8))
 
     @cached_property
     def centre(self) -> np.ndarray:

@@ -1,7 +1,9 @@
 """Common boards by name, each with the public source of its numbers.
 
 A board lies in the x-y plane, centred on the origin, and faces +z. "ODAS" is a file in
-`config/odaslive` of github.com/introlab/odas.
+`config/odaslive` of github.com/introlab/odas. A sphere is centred on the origin too. "SAF" is
+saf_utility_sensorarray_presets.c in github.com/leomccormack/Spatial_Audio_Framework, with the radii
+of its example array2sh.
 """
 
 import difflib
@@ -10,7 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
+from sonosift.acoustics.ambisonics import AmbisonicFormat
 from sonosift.acoustics.boards import Board
+from sonosift.acoustics.geometry import unit_vectors
+from sonosift.acoustics.sphere import RigidSphere
 from sonosift.errors import InputError
 
 CENTRE = (0.0, 0.0)
@@ -33,6 +38,38 @@ def _board(
     return Board(name, metres, tuple(range(first, first + count)), inputs or count)
 
 
+def _sphere(name: str, millimetres: float, capsules: str) -> Board:
+    """A rigid sphere of that radius. Each of `capsules` is `azimuth,elevation` in degrees."""
+    degrees, radius = (
+        np.array([pair.split(",") for pair in capsules.split()], float),
+        millimetres / 1000,
+    )
+    metres = (radius * unit_vectors(*degrees.T)).round(9) + 0.0
+    sphere = RigidSphere(metres, centre=np.zeros(3), radius=radius)
+    sphere.mics.flags.writeable = False
+    return Board(name, sphere, tuple(range(len(metres))), len(metres))
+
+
+_EM32 = """
+0,21  32,0  0,-21  328,0  0,58  45,35  69,0  45,-35  0,-58  315,-35  291,0  315,35  91,69  90,32
+90,-31  89,-69  180,21  212,0  180,-21  148,0  180,58  225,35  249,0  225,-35  180,-58  135,-35
+111,0  135,35  269,69  270,32  270,-32  271,-69
+"""
+_EM64 = """
+197.5,73.2  115.7,68  81.9,47.6  313.4,76.7  43.2,67.3  46.7,37.3  336,52.2  14.5,46.6
+204.5,46.1  206.5,19.7  247.3,56.8  233.8,30  264.5,33.5  99.7,22.5  104.7,-3.3  120.9,41.6
+126.5,11.9  148.2,27.9  162.6,51.3  178.5,26.2  21.3,19.8  25.8,-6.2  47.9,8.9  55.9,-16.1
+71.4,22.2  78.5,-1.7  293.2,50  290.6,21.2  318.1,29.1  334,7.7  352,27  0,0.2  174,-47.5
+212.7,-49.8  251.9,-45.2  150.6,-70.4  240.8,-72.6  293.1,-52.1  331,-71.2  60.8,-72.6
+226.9,-25.5  233.9,3.7  193.6,-26  209.7,-5.3  183.2,-0.1  163.7,-21.5  157,4.1  139.4,-40.8
+136,-12.6  102.3,-52.6  112.6,-27  83.1,-27.6  307.7,-25.9  309.1,0.3  278.3,-28.4  283,-3.9
+253.1,-16.4  260.1,8.9  59.7,-46  14.2,-52.7  32.5,-30.7  334.1,-43.9  2.1,-26.4  335.1,-17.5
+"""
+_ZM_1 = """
+0,90  0.2,48.1  120.1,48.1  240.1,48.2  277.8,19.4  322.4,19.4  37.9,19.4  82.3,19.4  157.9,19.4
+202.4,19.4  217.9,-19.4  262.3,-19.4  337.9,-19.4  22.4,-19.4  97.8,-19.4  142.4,-19.4
+180.2,-48.1  300.1,-48.1  60.1,-48.2
+"""
 _UMA_16_LEFT = [(x, y) for y in (-63, -21, 21, 63) for x in (-21, -63)]
 _UMA_16_RIGHT = [(x, y) for y in (63, 21, -21, -63) for x in (63, 21)]
 
@@ -65,8 +102,17 @@ _BOARDS = (
     # main_diffuse_noise_data.m in aispeech-lab/DiffuseNoiseGeneration. The seven-microphone example
     # of Microsoft's Speech SDK has the same ring and order, turned by a quarter.
     _board("azure-kinect", [CENTRE, *_ring(6, 40, 90, clockwise=True)]),
+    # The Eigenmikes, by SAF. Azimuth 0 is the logo on the shaft. EigenMikeGrid.m in
+    # junh1024/adt-fork has the same em32 from mh acoustics' release notes.
+    _sphere("em32", 42, _EM32),
+    _sphere("em64", 42, _EM64),
+    # The Zylia ZM-1, by SAF.
+    _sphere("zm-1", 49, _ZM_1),
+    AmbisonicFormat.named("ambix"),
+    AmbisonicFormat.named("fuma"),
 )
 PRESETS = {board.name: board for board in _BOARDS}
+ALIASES = {"eigenmike": "em32", "zylia": "zm-1", "zylia-zm-1": "zm-1", "zm1": "zm-1"}
 
 
 def preset(name: str) -> Board:
@@ -92,4 +138,5 @@ def looks_like_preset(name: str) -> bool:
 
 
 def _key(name: str) -> str:
-    return "-".join(name.casefold().replace("_", " ").split())
+    key = "-".join(name.casefold().replace("_", " ").split())
+    return ALIASES.get(key, key)

@@ -15,8 +15,9 @@ from typing import Self
 import numpy as np
 
 from sonosift.acoustics.geometry import as_positions, distances, sphere_directions
-from sonosift.acoustics.layout import Layout
+from sonosift.acoustics.layout import NOMINAL_SIZE, Layout
 from sonosift.acoustics.propagation import Propagation, diffuse_coherence, sum_paths
+from sonosift.acoustics.region import Directions
 
 QUADRATURE = 2000  # plane waves: they sum to a diffuse field up to about 12 wavelengths across
 QUADRATURE_VALUES = 2**21  # bins times microphones times plane waves, held at a time
@@ -24,6 +25,8 @@ NUDGE = 1e-3  # of the way between two positions: so near, the phases change lin
 # Mirror images are compared at so many wavelengths across the array. They are alike from this
 # coherence on, which an array that `Layout` takes as flat still reaches.
 PROBE_WAVELENGTHS, ALIKE = 4, 0.97
+APERTURE_PHASE = 0.1  # radians across the array: so few, the vectors are linear in the direction
+NULL = 1e-3  # of the usual power: in such a direction a channel could pass for dead
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,9 +88,10 @@ class Steering(ABC):
     def diffuse_coherence(
         self, frequencies: np.ndarray, points: np.ndarray | None = None
     ) -> np.ndarray:
-        """Cross-spectra `(bins, points, mics)` in an isotropic field of unit power; real.
+        """Cross-spectra `(bins, points, mics)` in an isotropic field.
 
-        They are between the pressure at `points` and the channels; by default between channels.
+        They are between the pressure at `points` and the channels. By default they are between
+        channels, and only the real part. The field gives the average channel a power of 1.
 
         Parameters
         ----------
@@ -102,14 +106,33 @@ class Steering(ABC):
         """
         waves, directions = self.plane_waves(), sphere_directions(QUADRATURE, np.eye(3)[2])
         rows = len(self.mics if points is None else points)
-        coherence = np.empty((len(frequencies), rows, len(self.mics)), frequencies.dtype)
+        coherence = np.empty((len(frequencies), rows, len(self.mics)), complex)
         size = QUADRATURE_VALUES // (QUADRATURE * max(rows, len(self.mics))) + 1
         for start in range(0, len(frequencies), size):
             part = slice(start, start + size)
             here = waves.vectors(directions, frequencies[part], np.complex64)
             there = here if points is None else waves.at(points, directions, frequencies[part])
-            coherence[part] = (there @ here.conj().swapaxes(1, 2)).real / QUADRATURE
-        return coherence
+            coherence[part] = there @ here.conj().swapaxes(1, 2)
+            coherence[part] /= np.vecdot(here, here).real.mean(axis=1).clip(1e-30)[:, None, None]
+        return coherence.real.astype(frequencies.dtype) if points is None else coherence
+
+    def direction_features(self, directions: np.ndarray) -> np.ndarray:
+        """Numbers that are linear in the direction, as far as the array tells directions apart.
+
+        Parameters
+        ----------
+        directions : ndarray, (n, 3)
+            Unit vectors.
+
+        Returns
+        -------
+        ndarray, (n, features)
+            Real, at any scale.
+        """
+        frequency = APERTURE_PHASE * self.speed_of_sound / (2 * np.pi * self.layout.aperture)
+        vectors = self.plane_waves().vectors(directions, np.array([frequency]))[0].T
+        vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+        return np.hstack([vectors.real, vectors.imag])
 
     def phase_gaps(self, first: np.ndarray, second: np.ndarray, frequency: float) -> np.ndarray:
         """Radians `(n,)`, rms over the array, by which two sets of positions `(n, 3)` differ.
@@ -144,8 +167,28 @@ class Steering(ABC):
 
     @cached_property
     def layout(self) -> Layout:
-        """The microphones' centre, aperture and axes."""
-        return Layout(self.mics)
+        """The microphones' centre, aperture and axes; nominal ones if they coincide."""
+        layout = Layout(self.mics)
+        return layout if layout.aperture > NOMINAL_SIZE / 10 else Layout.of_point(layout.centre)
+
+    @property
+    def field_of_view(self) -> Directions | None:
+        """The directions to search, if the array is known by direction alone."""
+        return None
+
+    @property
+    def highest_frequency(self) -> float:
+        """Hertz up to which `vectors` hold."""
+        return np.inf
+
+    @property
+    def has_nulls(self) -> np.ndarray:
+        """Whether each channel `(mics,)` is deaf in some direction, so may be silent and sound."""
+        frequencies = self.speed_of_sound / self.layout.aperture * np.array([0.1, 0.3, 1])
+        waves = sphere_directions(QUADRATURE, np.eye(3)[2])
+        vectors = self.plane_waves().vectors(waves, frequencies.clip(0, self.highest_frequency))
+        power = np.sum(np.abs(vectors) ** 2, axis=0)
+        return power.min(axis=1) < NULL * power.mean(axis=1)
 
     @cached_property
     def is_mirror_symmetric(self) -> bool:
@@ -236,6 +279,14 @@ class PathSteering(Steering):
 
     The likelihood works on the paths themselves, which is many times faster than on `vectors`.
     """
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.mics)
+
+    @property
+    def has_nulls(self) -> np.ndarray:
+        return np.zeros(len(self.mics), bool)
 
     def vectors(
         self, positions: np.ndarray, frequencies: np.ndarray, dtype: type = np.complex128

@@ -100,13 +100,13 @@ def inspect(
     medium = medium_named(chosen.medium)
     given = data.positions if chosen.mics is None else chosen.mics
     with naming(take.name):
-        positions, channels = None, np.arange(data.channels)
+        positions, steering, channels = None, None, np.arange(data.channels)
         if given is not None:
             steering, channels = wired(given, data.channels)
             positions = np.full((data.channels, 3), np.nan)
             positions[channels] = steering.mics
         part = during(data, chosen.time)
-        _, health = checked_channels(part, channels, chosen)
+        _, health = checked_channels(part, channels, chosen, steering)
         reference_row(health.usable, options.get("reference"))  # refuse before the work
         scene = None if given is None else scene_of(pose(data, chosen))
         health = replace(health, usable=scene.channels) if scene else health

@@ -29,10 +29,15 @@ class Health:
     warnings: tuple[str, ...]
 
 
-def check_channels(data: Recording | CrossSpectra, exclude: Sequence[int] | None = None) -> Health:
+def check_channels(
+    data: Recording | CrossSpectra,
+    exclude: Sequence[int] | None = None,
+    directional: Sequence[int] = (),
+) -> Health:
     """Leave out `exclude` (from 0), dead channels and copies; refuse non-finite samples.
 
     `exclude` is `None` where the user has no such argument, so that no message suggests it.
+    `directional` channels may be silent, or equal to another, by where the sources are.
     """
     can_exclude, exclude = exclude is not None, () if exclude is None else exclude
     if unknown := [channel for channel in exclude if not 0 <= channel < data.channels]:
@@ -48,8 +53,9 @@ def check_channels(data: Recording | CrossSpectra, exclude: Sequence[int] | None
     else:
         power, products = diagonal(chosen.csm).sum(axis=0), chosen.csm.sum(axis=0).real
         clipped = np.zeros(len(kept))
-    dead = power <= DEAD * np.median(power) if power.any() else np.zeros(len(kept), bool)
-    originals = _originals(products)
+    is_judged = ~np.isin(kept, directional)
+    dead = (power <= DEAD * np.median(power)) & is_judged & power.any()
+    originals = _originals(products * np.outer(is_judged, is_judged))
     copies = (originals != np.arange(len(kept))) & ~dead
     if copies.sum() > len(kept) / 2:
         copies[:] = False  # a noise-free wave that meets a symmetric array head on

@@ -2,18 +2,36 @@
 
 import numpy as np
 
+from sonosift.acoustics.ambisonics import AmbisonicFormat
 from sonosift.acoustics.boards import Board, Mics, steering_of
+from sonosift.acoustics.compact import CompactArray
 from sonosift.acoustics.geometry import distances
+from sonosift.acoustics.measured import MeasuredArray
 from sonosift.acoustics.presets import preset
-from sonosift.acoustics.steering import Steering
+from sonosift.acoustics.sphere import RigidSphere
+from sonosift.acoustics.steering import PathSteering, Steering
 from sonosift.dsp.cross_spectra import CrossSpectra
 from sonosift.dsp.recording import Recording
-from sonosift.errors import InputError
+from sonosift.errors import InputError, Limitation
+from sonosift.field.measurement import Band
+from sonosift.field.options import Options
 
 
-def mics_of(data: Recording | CrossSpectra, mics: Mics | None) -> Mics:
-    """Those given, or else the recording's own."""
-    given = data.positions if mics is None else mics
+def given_array(mics: Mics | None, steering: Steering | None) -> Mics | None:
+    """What the keywords say of the array, in the form that a scene's settings keep."""
+    if steering is None:
+        return mics.name if isinstance(mics, AmbisonicFormat) else mics
+    if not isinstance(steering, Steering):
+        raise InputError("in Python `steering` is what read_steering returns; read the file first")
+    return steering
+
+
+def mics_of(
+    data: Recording | CrossSpectra, mics: Mics | None, steering: Steering | None = None
+) -> Mics:
+    """The `steering`, or those given, or else the recording's own."""
+    given = given_array(mics, steering)
+    given = data.positions if given is None else given
     if given is None:
         raise InputError("the recording holds no microphone positions; give them as `mics`")
     return given
@@ -41,9 +59,39 @@ def wired(mics: Mics, count: int) -> tuple[Steering, np.ndarray]:
     return steering, np.arange(count)
 
 
-def check_distinct(positions: np.ndarray, channels: np.ndarray) -> None:
-    if len(positions) < 2:
+def as_used(steering: Steering, channels: np.ndarray, options: Options) -> Steering:
+    """The array of the usable `channels`, checked, and on its sphere if `options` say so."""
+    if len(channels) < 2:
         raise InputError("locating sources needs at least two working microphones")
+    if isinstance(steering, PathSteering):
+        _check_distinct(steering.mics, channels)
+        steering = RigidSphere.under(steering) if options.rigid_sphere else steering
+    if options.rigid_sphere and not isinstance(steering, RigidSphere):
+        raise InputError("this array has a model of its own; leave out `rigid_sphere`")
+    if isinstance(steering, CompactArray) and any(steering.propagation.mach):
+        raise InputError("a flow is modelled for microphones in free air alone; leave out `mach`")
+    return steering
+
+
+def band_of(steering: Steering, data: Recording | CrossSpectra, band: Band | None) -> Band | None:
+    """The user's `band`, as far as the array is known in it."""
+    (low, high), known = band or (0, np.inf), steering.highest_frequency
+    if known >= min(high, data.rate / 2 if isinstance(data, Recording) else data.frequencies[-1]):
+        return band
+    if low >= known:
+        raise InputError(f"the band starts at {low:g} Hz, but the responses end at {known:g} Hz")
+    return low, known
+
+
+def array_notes(steering: Steering, band: Band | None) -> list[Limitation]:
+    """What the user should know of measured responses that are used within `band`."""
+    notes = list(steering.notes) if isinstance(steering, MeasuredArray) else []
+    if band and band[1] == steering.highest_frequency < np.inf:
+        notes.append(f"the responses end at {band[1]:g} Hz, so higher sound is not counted")
+    return list(map(Limitation, notes))
+
+
+def _check_distinct(positions: np.ndarray, channels: np.ndarray) -> None:
     together = np.argwhere(np.triu(distances(positions, positions) == 0, 1))
     if len(together):
         first, second = channels[together[0]] + 1

@@ -3,27 +3,35 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from sonosift.acoustics.ambisonics import Ambisonics
+from sonosift.acoustics.measured import MeasuredArray, ResponseSet
 from sonosift.acoustics.propagation import Propagation
 from sonosift.acoustics.room import Room
 from sonosift.acoustics.shear_layer import ShearLayer
+from sonosift.acoustics.sphere import RigidSphere
 from sonosift.acoustics.steering import PathSteering, Steering
 from sonosift.acoustics.unplaced import Unplaced
 from sonosift.errors import InputError
 
 Record = dict[str, Any]
 
+RESPONSE_NAMES = ("directions", "delays", "taps", "rate", "lead")
+
 
 def array_record(steering: Steering) -> Record:
     if isinstance(steering, Unplaced):
         return {"kind": "unplaced", "drifts": steering.drifts}
     medium, room = steering.propagation, steering.propagation.room
-    if type(steering) is not PathSteering or type(medium) not in (Propagation, ShearLayer):
+    kind, own = _own_record(steering)
+    if kind is None or type(medium) not in (Propagation, ShearLayer):
         raise InputError(
             "a scene file cannot hold your own kind of array or medium; keep the results that you "
             "need from the scene instead"
         )
-    return {
-        "kind": "paths",
+    return own | {
+        "kind": kind,
         "mics": steering.mics,
         "propagation": {
             "speed_of_sound": medium.speed_of_sound,
@@ -43,4 +51,37 @@ def read_array_record(record: Record) -> Steering:
     medium = Propagation(stored["speed_of_sound"], stored["mach"], room, stored["far_field"])
     if (plane := stored.get("shear_layer")) is not None:  # version 1 has none
         medium = ShearLayer(medium.speed_of_sound, medium.mach, room, medium.far_field, plane=plane)
-    return {"paths": PathSteering}[record["kind"]](record["mics"], medium)
+    return _read_own(record, record["mics"], medium)
+
+
+def _own_record(steering: Steering) -> tuple[str | None, Record]:
+    """Its kind, and what that has beyond positions and a medium. A user's subclass has none."""
+    if type(steering) is RigidSphere:
+        return "rigid-sphere", {"centre": steering.centre, "radius": steering.radius}
+    if type(steering) is Ambisonics:
+        return "ambisonics", {"acn": steering.acn, "weights": steering.weights}
+    if type(steering) is MeasuredArray:
+        return "measured", {
+            "responses": {name: getattr(steering.responses, name) for name in RESPONSE_NAMES},
+            "rows": steering.rows,
+            "centre": steering.centre,
+            "notes": list(steering.notes),
+        }
+    return "paths" if type(steering) is PathSteering else None, {}
+
+
+def _read_own(record: Record, mics: np.ndarray, medium: Propagation) -> Steering:
+    match record["kind"]:
+        case "paths":
+            return PathSteering(mics, medium)
+        case "rigid-sphere":
+            return RigidSphere(mics, medium, centre=record["centre"], radius=record["radius"])
+        case "ambisonics":
+            return Ambisonics(mics, medium, acn=record["acn"], weights=record["weights"])
+        case "measured":
+            responses = ResponseSet(**{name: record["responses"][name] for name in RESPONSE_NAMES})
+            own = {"rows": record["rows"], "centre": record["centre"]}
+            return MeasuredArray(
+                mics, medium, responses=responses, notes=tuple(record["notes"]), **own
+            )
+    raise LookupError(record["kind"])

@@ -9,7 +9,6 @@ from sonosift.acoustics.geometry import sphere_directions
 from sonosift.acoustics.steering import Steering
 from sonosift.field.likelihood.space import ParameterSpace
 
-APERTURE_PHASE = 0.1  # radians across the array: so few, the vectors are linear in the direction
 PROBES = 200  # directions from which the array's axes are learned
 NUDGE = 1e-3  # of a coordinate's natural unit
 TURNS = np.geomspace(1e-4, 180, 256)  # degrees
@@ -31,7 +30,7 @@ class Bearings:
             positions = positions - self.steering.layout.centre
         directions = positions / np.linalg.norm(positions, axis=1, keepdims=True).clip(1e-300)
         mean, axes = self._chart
-        return (self._features(directions) - mean) @ axes
+        return (self.steering.direction_features(directions) - mean) @ axes
 
     def phase_rate(self, frequency: float) -> float:
         """Radians of phase, rms over the array, for a unit of distance between bearings."""
@@ -40,17 +39,10 @@ class Bearings:
         phases = chart.steering.phase_gaps(probes[1:], probes[:-1], frequency)
         return float(phases.sum() / np.linalg.norm(np.diff(chart.of(probes), axis=0), axis=1).sum())
 
-    def _features(self, directions: np.ndarray) -> np.ndarray:
-        waves = self.steering.plane_waves()
-        frequency = APERTURE_PHASE * waves.speed_of_sound / (2 * np.pi * waves.layout.aperture)
-        vectors = waves.vectors(directions, np.array([frequency]))[0].T
-        vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-        return np.hstack([vectors.real, vectors.imag])
-
     @cached_property
     def _chart(self) -> tuple[np.ndarray, np.ndarray]:
         """The features' mean and principal axes. A unit vector's cosine has the variance 1/3."""
-        features = self._features(sphere_directions(PROBES, np.eye(3)[2]))
+        features = self.steering.direction_features(sphere_directions(PROBES, np.eye(3)[2]))
         mean = features.mean(axis=0)
         _, widths, axes = np.linalg.svd(features - mean, full_matrices=False)
         return mean, axes[:3].T * np.sqrt(PROBES / 3) / widths[0]

@@ -1,17 +1,23 @@
 """The emitters' steering vectors, with their Jacobian and their window mismatch."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from sonosift.acoustics.ambisonics import Ambisonics
 from sonosift.acoustics.multipoles import multipole_paths
+from sonosift.acoustics.propagation import sum_paths
+from sonosift.acoustics.sphere import RigidSphere
 from sonosift.acoustics.steering import PathSteering
 from sonosift.compiled import kernel
 from sonosift.field.likelihood.space import ParameterSpace
 
 NUDGE = 1e-5  # of a parameter's natural unit, for finite differences in double precision
 TINY = 1e-300
+ROUNDING = 1e-13  # of the power: a smaller term is no more than that
+SHIFT = 0.1  # of a bin, for the difference along frequency
 LIKE_A_NEIGHBOUR = 30.0  # the window's first term mimics an emitter beside, so harms when smaller
 FAR_AWAY = 16.0  # apertures: the usual range of a source that is taken for a plane wave
 
@@ -53,32 +59,17 @@ class SteeringVectors(ABC):
         jacobian.view(float)[...] *= (1 / (self.norms[..., None] * nudges))[..., None]
         return jacobian
 
+    @abstractmethod
     def window_mismatch(self, least: float) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """What a frame's finite length adds: unit rows like `rows`, and their relative powers.
 
         In the far field, the wavefront's curvature is another such term.
-        Terms whose power stays under `least` are left out. Without known delays there are none,
-        which holds while the array's responses are far shorter than a frame.
+        Terms whose power stays under `least` are left out.
         """
-        return [], []
 
     def traces(self) -> np.ndarray:
         """Unit rows `(bins, n, mics)`: `rows`, and all their window mismatch however small."""
-        terms = self.window_mismatch(0)[0]
-        if not terms and self._space.frame_duration:  # it is the rows' change within a bin
-            steps = np.minimum(1 / self._space.frame_duration, self._frequencies) / 2
-            below, above = (
-                type(self)(self._space, self._parameters, self._frequencies + step).rows
-                for step in (-steps, steps)
-            )
-            for rows in below, above:
-                rows *= np.exp(1j * np.angle(np.vecdot(rows, self.rows)))[..., None]
-            terms = [
-                np.ascontiguousarray(t) for t in (above - below, above + below - 2 * self.rows)
-            ]
-            for term in terms:
-                _normalise(term)
-        return np.concatenate([self.rows, *terms], axis=1)
+        return np.concatenate([self.rows, *self.window_mismatch(0)[0]], axis=1)
 
     @abstractmethod
     def _unscaled(self) -> np.ndarray:
@@ -100,12 +91,64 @@ class _SampledVectors(SteeringVectors):
         moved = moved.reshape(len(moved), *nudged.shape[:2], -1)
         return moved - (self.rows * self.norms[..., None])[:, :, None]
 
+    def window_mismatch(self, least: float) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        steering = self._space.steering
+        if not self._space.frame_duration or isinstance(steering, Ambisonics):
+            return [], []  # coincident capsules have neither delays nor a wavefront
+        terms = [(*self._slope, least / LIKE_A_NEIGHBOUR)]
+        if not least:  # it is the square of the first, and for one body never matters in a fit
+            terms.append((*self._bend, least))
+        if steering.far_field and isinstance(steering, RigidSphere):
+            terms.append((*self._curvature, least))
+        kept = [term for term in terms if term[1].max() > max(term[2], ROUNDING)]
+        return [term[0] for term in kept], [term[1] for term in kept]
+
+    @cached_property
+    def _slope(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows' change within a bin, as in `_PathVectors._mismatch`."""
+        rows, power = self._beyond(self._shifted(SHIFT))
+        return rows, power / (3 * SHIFT**2)
+
+    @cached_property
+    def _bend(self) -> tuple[np.ndarray, np.ndarray]:
+        sides = np.array([self._shifted(-0.5), self._shifted(0.5)])
+        sides /= np.vecdot(self.rows, sides)[..., None] + TINY
+        rows, power = self._beyond(sides.sum(axis=0), 1)
+        return rows, power * 4 / 3
+
+    @cached_property
+    def _curvature(self) -> tuple[np.ndarray, np.ndarray]:
+        steering, layout = self._space.steering, self._space.steering.layout
+        near = replace(steering, propagation=replace(steering.propagation, far_field=False))
+        places = layout.centre + FAR_AWAY * layout.aperture * self._space.positions(
+            self._parameters
+        )
+        rows = near.vectors(places, self._frequencies, np.complex64).swapaxes(1, 2)
+        return self._beyond(FAR_AWAY * layout.aperture * rows)
+
+    def _shifted(self, bins: float) -> np.ndarray:
+        """The unscaled rows so many `bins` higher."""
+        frequencies = (self._frequencies + bins / (self._space.frame_duration or 1)).clip(0)
+        positions = self._space.positions(self._parameters)
+        return self._space.steering.vectors(positions, frequencies).swapaxes(1, 2)
+
+    def _beyond(
+        self, others: np.ndarray, scale: float | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The unit rows by which `others` differ from multiples of `rows`, and their powers.
+
+        Those are relative to `norms`, or to `scale`.
+        """
+        others = np.array(others, complex, order="C")
+        others -= np.vecdot(self.rows, others)[..., None] * self.rows
+        return others, (_normalise(others) / (scale or self.norms)) ** 2
+
     def _sample(self, parameters: np.ndarray) -> np.ndarray:
         steering, positions = self._space.steering, self._space.positions(parameters)
         rows = steering.vectors(positions, self._frequencies).swapaxes(1, 2)
-        arrivals = steering.direct_delays(positions).mean(axis=1)
-        advance = np.exp(2j * np.pi * np.outer(self._frequencies, arrivals))
-        return np.ascontiguousarray(rows * advance[..., None])
+        arrivals = steering.direct_delays(positions).mean(axis=1)[:, None, None]
+        advance = sum_paths(np.ones_like(arrivals), -arrivals, self._frequencies)
+        return np.multiply(rows, advance, order="C")
 
 
 class _PathVectors(SteeringVectors):
