@@ -2,6 +2,7 @@ from . import rtf as rtf
 from . import simulate as simulate
 from . import solvers as solvers
 from .acoustics.boards import Board as Board
+from .acoustics.measured import MeasuredArray as MeasuredArray
 from .acoustics.propagation import Propagation as Propagation
 from .acoustics.region import Directions as Directions
 from .acoustics.region import Region as Region
@@ -32,5 +33,6 @@ from .io.recordings import read_recording as read_recording
 from .io.responses import read_responses as read_responses
 from .io.scene_file import load_scene as load_scene
 from .io.scene_file import save_scene as save_scene
+from .io.steering_file import read_steering as read_steering
 from .rtf.enhancement import enhance as enhance
 from .version import __version__ as __version__

@@ -77,7 +77,7 @@ def _live(
     from sonosift.field.tracking.tracker import Tracker
     from sonosift.io.raw import FORMATS, raw_blocks
 
-    if not (arguments.mics and arguments.rate) or arguments.time:
+    if not ((arguments.mics or arguments.steering) and arguments.rate) or arguments.time:
         raise InputError("raw samples need --mics and --rate, and take no --time")
     count = arguments.inputs or usual_channels(take.array())
     tracker = Tracker(rate=arguments.rate, **take.keywords(count), **settings)

@@ -97,7 +97,7 @@ class _Tabulated(Steering):
         self, positions: np.ndarray, frequencies: np.ndarray, dtype: type = np.complex128
     ) -> np.ndarray:
         nearest = [distances(position, self.points).argmin() for position in positions]
-        bins = np.searchsorted(self.frequencies, frequencies)
+        bins = np.abs(frequencies[:, None] - self.frequencies).argmin(axis=1)
         return self.table[bins][..., np.array(nearest, int)].astype(dtype)
 
 

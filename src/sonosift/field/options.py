@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from sonosift.acoustics.boards import Mics
     from sonosift.acoustics.region import Directions, Region
     from sonosift.acoustics.room import Room
+    from sonosift.acoustics.steering import Steering
     from sonosift.field.grid_solver import GridSolver
 
 ARRAY, MEDIUM = "the array", "the medium"
@@ -44,7 +45,7 @@ class Options:
         Option(
             file("(channels, 3) metres"),
             "FILE|NAME",
-            "positions, or a preset such as respeaker-4",
+            "positions, or a preset such as respeaker-4, em32 or ambix",
             group=ARRAY,
         ),
     ] = None
@@ -97,6 +98,21 @@ class Options:
     calibration: Annotated[
         "ArrayLike | None",
         Option(file("(channels,)"), "FILE", "pascals a stored unit, for each channel", group=ARRAY),
+    ] = None
+    rigid_sphere: Annotated[
+        bool | None,
+        Option(
+            SWITCH, "", "the microphones lie on one (default: if that fits far better)", group=ARRAY
+        ),
+    ] = None
+    steering: Annotated[
+        "Steering | None",
+        Option(
+            file("from read_steering"),
+            "FILE",
+            "measured responses, in place of positions",
+            group=ARRAY,
+        ),
     ] = None
     speed_error: Annotated[
         float | None,

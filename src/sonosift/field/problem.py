@@ -22,7 +22,7 @@ from sonosift.dsp.health import Health, check_channels
 from sonosift.dsp.recording import Metadata, Recording
 from sonosift.errors import InputError, Limitation
 from sonosift.field import jets, regions
-from sonosift.field.arrays import check_distinct, mics_of, wired
+from sonosift.field.arrays import array_notes, as_used, band_of, mics_of, wired
 from sonosift.field.grid_solver import GridSolver
 from sonosift.field.measurement import Band, Measurement, choose_frame, time_scale_of
 from sonosift.field.model import Ambient, SoundField
@@ -104,16 +104,17 @@ def pose(data: Data, options: Options) -> Problem:
         raise InputError("give a Recording(samples, rate) or CrossSpectra(csm, frequencies)")
     _check_options(options, data)
     solver = None if options.solver is None else GridSolver.of(options.solver)
-    given = mics_of(data, options.mics)
+    given = mics_of(data, options.mics, options.steering)
     steering, microphones = wired(given, data.channels)
     steering = replace(steering, propagation=_medium(steering.propagation, options, data.metadata))
     calibrated = options.calibration is not None or data.metadata.in_pascals
 
-    data, health = checked_channels(during(data, options.time), microphones, options)
+    data, health = checked_channels(during(data, options.time), microphones, options, steering)
     channels = np.asarray(health.usable)
     if len(channels) < data.channels:
         data, steering = data.select(channels), steering.select(microphones.searchsorted(channels))
-    check_distinct(steering.mics, channels)
+    steering = as_used(steering, channels, options)
+    options = replace(options, steering=None, band=band_of(steering, data, options.band))
     top = _top_frequency(data, options.band)
     time_scale = time_scale_of(data if isinstance(data, Recording) else None, top)
     any_size = options.any_size or has_stated_units(given)
@@ -144,7 +145,7 @@ def pose(data: Data, options: Options) -> Problem:
         input_frequencies=data.frequencies if isinstance(data, CrossSpectra) else None,
         unmodelled_mach=None if jet is None else np.array(jet),
         settings=settings,
-        warnings=(*health.warnings, *jets.jet_warning(jet)),
+        warnings=(*health.warnings, *jets.jet_warning(jet), *array_notes(steering, options.band)),
     )
 
 
@@ -179,12 +180,15 @@ def during(data: SomeData, time: tuple[float, float] | None) -> SomeData:
     return data.crop(round(start * data.rate), round(min(end, data.duration) * data.rate))
 
 
-def checked_channels(data: Data, microphones: np.ndarray, options: Options) -> tuple[Data, Health]:
+def checked_channels(
+    data: Data, microphones: np.ndarray, options: Options, steering: Steering | None = None
+) -> tuple[Data, Health]:
     """`data` calibrated, and the health of those of its channels that are `microphones`."""
     if options.calibration is not None:
         data = data.scaled(_factors(options.calibration, data.channels, microphones))
     others = np.setdiff1d(np.arange(data.channels), microphones).tolist()
-    return data, check_channels(data, [*options.exclude, *others])
+    directional = microphones[steering.has_nulls].tolist() if steering else []
+    return data, check_channels(data, [*options.exclude, *others], directional)
 
 
 def _medium(default: Propagation, options: Options, stored: Metadata) -> Propagation:
@@ -243,6 +247,8 @@ def _region(
         if not isinstance(given, Region | Directions):
             raise InputError("the region must be a Region, Directions or text such as 'x=0:1,y=2'")
         return given, None
+    if steering.field_of_view and not steering.propagation.room:
+        return steering.field_of_view, None
     # Most sources are weak above the band of speech, whatever the recording could hold.
     layout, shortest = steering.layout, steering.speed_of_sound / top
     usual = steering.speed_of_sound / min(top, speech.HIGHEST_FREQUENCY / time_scale)

@@ -41,6 +41,10 @@ class Reading:
             group=ARRAY,
         ),
     ] = None
+    steering_positions: Annotated[
+        str | None,
+        Option(file("str"), "FILE", "the responses' places, if their file has none", group=ARRAY),
+    ] = None
     conjugate: Annotated[bool, Option(SWITCH, "", "flip the cross-spectra's sign", track=False)] = (
         False
     )

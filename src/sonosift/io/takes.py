@@ -17,7 +17,7 @@ from sonosift.errors import InputError
 from sonosift.field.grid_solver import GridSolver
 from sonosift.field.options import OPTIONS
 from sonosift.field.problem import during
-from sonosift.io.arrays import names_preset, read_array
+from sonosift.io.arrays import named_array, names_preset
 from sonosift.io.containers import Container
 from sonosift.io.ledger import is_result
 from sonosift.io.options import TAKE_OPTIONS, Reading, RoomParts, SolverParts
@@ -99,6 +99,7 @@ class Take:
             "room": _room(given.get("room"), picked(RoomParts, self.options)),
             "solver": _solver(given.get("solver"), picked(SolverParts, self.options)),
         }
+        given.pop("steering", None)  # it has become `mics`
         if self.reading.units:
             built["any_size"] = True
         if given.get("solver") == "paper" and given.get("region") is None:
@@ -106,13 +107,8 @@ class Take:
         return given | {name: value for name, value in built.items() if value is not None}
 
     def array(self) -> Any:
-        """`mics`, read if it names a file or a preset."""
-        mics, units = self.options.get("mics"), self.reading.units
-        if isinstance(mics, str | Path):
-            return read_array(mics, units)
-        if units not in (None, "m"):
-            raise InputError("`units` is for the file of `mics`; give that too")
-        return mics
+        """`mics`, read if it names a file or a preset; or the `steering` that replaces it."""
+        return named_array(self.options.get("mics"), self.options.get("steering"), self.reading)
 
     def _mics(self, chosen: list[int], count: int) -> Any:
         mics = self.array()

@@ -15,8 +15,8 @@ from sonosift.declaring import check_names, listing
 from sonosift.dsp import speech
 from sonosift.dsp.health import refuse_non_finite
 from sonosift.dsp.recording import Recording
-from sonosift.errors import InputError, warn
-from sonosift.field.arrays import mics_of, usual_channels, wired
+from sonosift.errors import InputError, Limitation, warn
+from sonosift.field.arrays import given_array, mics_of, usual_channels, wired
 from sonosift.field.likelihood.bins import Bins
 from sonosift.field.measurement import SHORTEST_FRAME, Measurement, choose_frame
 from sonosift.field.model import reference_row
@@ -117,7 +117,7 @@ class Tracker:
     @listing(TRACK_OPTIONS)
     def __init__(
         self,
-        mics: Mics,
+        mics: Mics | None,
         rate: float,
         region: Region | Directions | str | None = None,
         *,
@@ -145,6 +145,8 @@ class Tracker:
         self.rate, self._size = rate, _window_size(window, rate)
         self.window = self._size / rate
         self.latency = (LOOK_AHEAD + 1) * self.window
+        if (mics := given_array(mics, options.pop("steering", None))) is None:
+            raise InputError("tracking needs `mics` or `steering`")
         self._mics, self._reference = mics, reference
         self._options = Options(mics, region, **options)
         channels = sample.channels if sample else usual_channels(mics)
@@ -160,7 +162,7 @@ class Tracker:
         """Standing limits of the geometry, for the stream so far."""
         if not self.problem:
             return ()
-        notes = [SHARED_NOTE] if self._detector.has_shared else []
+        notes = self._array_notes + [SHARED_NOTE] * self._detector.has_shared
         if tracks := self._association.confirmed:
             positions = np.array([track.positions[-1] for track in tracks])
             notes += geometry_limitations(self.problem, positions)
@@ -215,7 +217,9 @@ class Tracker:
         steering, calibrated = whole.steering, whole.measurement.recording
         assert calibrated
         opening = whole.measurement.opening(segment_duration(whole.measurement))
-        warnings = (*whole.warnings, *check_wiring(opening, steering, whole.channels))
+        messages = (*whole.warnings, *check_wiring(opening, steering, whole.channels))
+        self._array_notes = [str(text) for text in messages if isinstance(text, Limitation)]
+        warnings = tuple(text for text in messages if not isinstance(text, Limitation))
         blank = Recording(np.zeros((calibrated.channels, self._size), np.float32), self.rate)
         band, window = self._options.band, self.window
         frame = choose_frame(blank, delay_spread(steering, whole.region), band)
@@ -351,7 +355,8 @@ def track(
 
 
 def recording_tracker(recording: Recording, mics: Mics | None = None, **options: Any) -> Tracker:
-    return Tracker(mics_of(recording, mics), recording.rate, sample=recording, **options)
+    mics = mics_of(recording, mics, options.pop("steering", None))
+    return Tracker(mics, recording.rate, sample=recording, **options)
 
 
 def tracked(tracker: Tracker, recording: Recording) -> Iterator[Window]:
