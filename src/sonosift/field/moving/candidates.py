@@ -1,0 +1,163 @@
+"""Where the residual may hold another source: moving in the region, or fixed anywhere."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from sonosift.acoustics.geometry import distances, sphere_directions
+from sonosift.acoustics.region import Region, mesh
+from sonosift.field.motions import FASTEST
+from sonosift.field.moving.blocks import squares
+from sonosift.field.moving.fit import Fit
+from sonosift.field.moving.scanning import Band, made_at, octaves
+
+PHASE_STEP = 1.2  # radians, rms over the array, between neighbours of a grid
+PROBES = 12  # points, and instants, at which a region's resolution is measured
+INSTANTS = 16, 128  # for a grid: as many as the budget allows
+BUDGET = 100_000  # points times instants, for each band
+MOST_POINTS = 100_000
+PEAKS = 4  # of each grid, which are compared on all bands
+JUDGING_INSTANTS = 192
+DIRECTIONS = 33  # whose median is the background of a band
+LOWEST = 0.7  # wavelengths across the array, under which a band places nothing
+WIDEST = 64.0  # ratio of the highest frequency scanned to the lowest
+FEWEST_OCTAVES = 2  # a small array works below its limit, as best it can
+NEAREST, FURTHEST = 0.4, 30.0  # apertures: the ranges at which fixed sources are sought
+STEADY_BINS, STEADY = 8, 1.3  # that are tested for a fixed source; times what chance gives
+PREFERENCE = 0.9  # for a fixed candidate: on the axis of a rotor, both kinds are the same
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """`promise` is in hertz: the bands' widths, each weighed by how far the beam stands out."""
+
+    place: np.ndarray
+    moves: bool
+    promise: float
+
+
+class Scan:
+    """The residual of `fit` from `low` to `high` hertz, as it is now."""
+
+    def __init__(self, fit: Fit, region: Region, low: float, high: float) -> None:
+        self.fit, self.region = fit, region
+        layout = fit.steering.layout
+        limit = max(LOWEST * fit.steering.speed_of_sound / layout.aperture, high / WIDEST)
+        self.bands = octaves(fit, max(low, min(limit, high / 2**FEWEST_OCTAVES)), high)
+        self.centre = (region.low + region.high) / 2
+        far = layout.centre + FURTHEST * layout.aperture * sphere_directions(
+            DIRECTIONS, np.eye(3)[2]
+        )
+        focused = [self.focus(band, far, False, JUDGING_INSTANTS // 2) for band in self.bands]
+        self.backgrounds = np.maximum(np.median(focused, axis=1), 1)
+
+    def focus(self, band: Band, points: np.ndarray, moves: bool, count: int) -> np.ndarray:
+        """`(points,)`, the mean of `Band.focus`."""
+        return band.focus(points, self.fit.motion if moves else None, self.centre, count).mean(
+            axis=0
+        )
+
+    def background(self) -> np.ndarray:
+        """`(bins,)`: how much more than one microphone any beam hears, as of a diffuse field."""
+        centres = np.sqrt([band.low * band.high for band in self.bands])
+        frequencies = np.linspace(0, self.fit.rate / 2, self.fit.bins).clip(centres[0] / WIDEST)
+        logs = np.interp(np.log(frequencies), np.log(centres), np.log(self.backgrounds))
+        # Below the bands it grows on, as in a diffuse field, if there is one at all.
+        logs += min(logs[0], 1) * 2 * np.log(centres[0] / frequencies).clip(0)
+        return np.minimum(np.exp(logs), len(self.fit.steering.mics))
+
+    def candidates(self) -> list[Candidate]:
+        """The likeliest first."""
+        found = []
+        for moves, peaks in ((True, self._moving_peaks), (False, self._fixed_peaks)):
+            places = np.concatenate([peaks(band) for band in self.bands])
+            promises = self.promises(places, moves) * (1 if moves else PREFERENCE)
+            found += [
+                Candidate(p, moves, promise) for p, promise in zip(places, promises, strict=True)
+            ]
+        return sorted(found, key=lambda candidate: -candidate.promise)
+
+    def promises(self, places: np.ndarray, moves: bool) -> np.ndarray:
+        total = np.zeros(len(places))
+        for band, background in zip(self.bands, self.backgrounds, strict=True):
+            ratios = np.maximum(self.focus(band, places, moves, JUDGING_INSTANTS) / background, 1)
+            total += (band.high - band.low) * (ratios - 1 - np.log(ratios))
+        return total
+
+    def ticks(self, band: Band, step: float = PHASE_STEP) -> list[np.ndarray]:
+        """A grid of the region, `step` radians apart in the middle of `band`."""
+        region, steering, motion = self.region, self.fit.steering, self.fit.motion
+        extent, speed = region.high - region.low, steering.speed_of_sound
+        probes = region.low + extent * np.random.default_rng(0).random((PROBES, 3))
+        made = made_at(band.times(PROBES), self.centre, motion, steering.layout.centre, speed)
+        rotations, origins = motion.poses(made)
+        rays = probes[:, None, None] - (steering.mics - origins[:, None]) @ rotations
+        rays /= np.linalg.norm(rays, axis=3, keepdims=True).clip(1e-300)
+        slopes = np.quantile(np.sqrt(rays.var(axis=2).mean(axis=1)), 0.75, axis=0)
+        counts = np.pi * (band.low + band.high) / speed * slopes * extent / step + 3 * region.free
+        counts /= max(1, counts.clip(1).prod() / MOST_POINTS) ** (1 / max(region.free.sum(), 1))
+        counts = np.where(region.free, counts.clip(2), 1).astype(int)
+        return [np.linspace(*span) for span in zip(region.low, region.high, counts, strict=True)]
+
+    def _power(self, band: Band, points: np.ndarray, moves: bool) -> np.ndarray:
+        return self.focus(band, points, moves, int(np.clip(BUDGET / len(points), *INSTANTS)))
+
+    def _moving_peaks(self, band: Band) -> np.ndarray:
+        ticks = self.ticks(band)
+        points = mesh(ticks)
+        power = self._power(band, points, True)
+        power *= self.fit.motion.top_speeds(points) < FASTEST * self.fit.steering.speed_of_sound
+        grid = power.reshape([len(axis) for axis in ticks])
+        power *= (grid == scipy.ndimage.maximum_filter(grid, 3)).ravel()
+        best = np.argsort(-power)[:PEAKS]
+        return points[best[power[best] > 0]]
+
+    def _fixed_peaks(self, band: Band) -> np.ndarray:
+        if not self._is_steady(band):
+            return np.empty((0, 3))
+        points = self._surroundings(band)
+        return points[np.argsort(-self._power(band, points, False))[:PEAKS]]
+
+    def _is_steady(self, band: Band) -> bool:
+        """Whether the band's loudest parts keep one pattern over the array, as fixed sources do."""
+        spectra, mics = self.fit.spectra, len(self.fit.steering.mics)
+        size = spectra[0].shape[1]
+        # Within so many bins the delays across the array turn no phase far.
+        width = max(size // (2 * self.fit.blocks[0].guard), 1)
+        first, last = (int(2 * edge / self.fit.rate * (size - 1)) for edge in (band.low, band.high))
+        power = np.sum([squares(own[:4, first : last + 1]) for own in spectra], axis=(0, 1))
+        for part in np.array_split(np.arange(len(power)), min(STEADY_BINS, len(power))):
+            start = max(first + int(part[power[part].argmax()]) - width // 2, 0)
+            snapshots = np.hstack([own[:, start : start + width] for own in spectra])
+            products = snapshots @ snapshots.conj().T
+            chance = (1 + np.sqrt(mics / snapshots.shape[1])) ** 2 / mics
+            least = min(STEADY * chance, 0.5) * np.trace(products).real
+            if np.linalg.eigvalsh(products)[-1] > least:
+                return True
+        return False
+
+    def _surroundings(self, band: Band) -> np.ndarray:
+        """Shells around the array, and the region as it stands at time 0."""
+        steering, layout = self.fit.steering, self.fit.steering.layout
+        wavenumber = np.pi * (band.low + band.high) / steering.speed_of_sound
+        offsets = steering.mics - layout.centre
+        width = np.std(offsets @ layout.axes[0])
+        curvature = wavenumber * np.std(np.sum(offsets**2, axis=1)) / 2
+        shells = int(curvature / (NEAREST * layout.aperture) / (1.5 * PHASE_STEP)) + 3
+        count = min(4 * np.pi * (wavenumber * width / PHASE_STEP) ** 2 + 40, MOST_POINTS / shells)
+        if layout.dimensions == 1:  # it hears one angle, which is taken towards the region
+            angles = np.linspace(0, np.pi, int(np.sqrt(count)) + 8)[:, None]
+            aside = np.cross(np.cross(layout.axes[0], self.centre - layout.centre), layout.axes[0])
+            aside = aside / np.linalg.norm(aside) if aside.any() else layout.front
+            directions = np.cos(angles) * layout.axes[0] + np.sin(angles) * aside
+        else:
+            directions = sphere_directions(int(count), np.eye(3)[2])
+        if layout.dimensions == 2:
+            side = np.sign((self.centre - layout.centre) @ layout.front) or 1
+            directions = directions[directions @ layout.front * side > 0]
+        ranges = layout.aperture / np.linspace(1 / FURTHEST, 1 / NEAREST, shells)
+        points = (layout.centre + ranges[:, None, None] * directions).reshape(-1, 3)
+        if distances(self.centre, layout.centre[None])[0] > layout.aperture:
+            return points
+        return np.vstack([points, mesh(self.ticks(band))])

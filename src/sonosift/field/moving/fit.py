@@ -1,0 +1,174 @@
+"""Emitters fitted to some blocks by least squares, one at a time, and the residual they leave.
+
+Spectra here are *densities*: the variance that white noise of the same height would have.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+import scipy
+
+from sonosift.acoustics.motion import Motion
+from sonosift.acoustics.steering import Steering
+from sonosift.field.moving.blocks import Block, between, binned, even_size, squares
+from sonosift.field.moving.passage import Passage
+from sonosift.parallel import map_slices
+
+Result = TypeVar("Result")
+
+DOPPLER_FACTORS = 24  # quantiles that stand for all of a passage's
+TINY = 1e-30
+
+
+@dataclass(eq=False)
+class Emitter:
+    """A source at `place`, with a passage and a beam's spectrum for each block.
+
+    It may be moved along its `free` axes `(3,)`. `power` `(bins,)` is its beam's density.
+    """
+
+    place: np.ndarray
+    moves: bool
+    free: np.ndarray
+    passages: list[Passage] = field(default_factory=list)
+    beams: list[np.ndarray] = field(default_factory=list)
+    power: np.ndarray = field(default_factory=lambda: np.zeros(0))
+
+    def doppler_factors(self) -> np.ndarray:
+        """Some that stand for all."""
+        return doppler_factors(self.passages)
+
+
+class Fit:
+    """It changes in place, since residuals are large. Spectra have `bins` from 0 Hz up."""
+
+    def __init__(
+        self, blocks: Sequence[Block], steering: Steering, rate: float, motion: Motion, bins: int
+    ) -> None:
+        self.blocks, self.steering, self.rate, self.motion = blocks, steering, rate, motion
+        self.bins = bins
+        self.emitters: list[Emitter] = []
+        self.residuals = [block.samples.copy() for block in blocks]
+        self.duration = sum(block.window.sum() for block in blocks)
+        self._spectra: list[np.ndarray] | None = None
+        self._noise: np.ndarray | None = None
+        self.total = self.noise
+
+    def each(self, work: Callable[[int], Result]) -> list[Result]:
+        """`work` for each block's index, on all threads."""
+        return map_slices(lambda part: work(part.start), len(self.blocks), 1)
+
+    @property
+    def spectra(self) -> list[np.ndarray]:
+        """Each residual's `Block.transform`."""
+        if self._spectra is None:
+            self._spectra = self.each(lambda n: self.blocks[n].transform(self.residuals[n]))
+        return self._spectra
+
+    @property
+    def noise(self) -> np.ndarray:
+        """The residual's density `(bins,)` at the average microphone."""
+        if self._noise is None:
+            spectra = self.spectra
+            power = np.sum(self.each(lambda n: squares(spectra[n]).mean(axis=0)), axis=0)
+            self._noise = binned(power, self.bins) * (self.bins - 1) / self.duration + TINY
+        return self._noise
+
+    def probe(self, place: np.ndarray, moves: bool, free: np.ndarray) -> Emitter:
+        """The emitter that would take the most from the residual. It is not added."""
+        emitter = Emitter(place, moves, free, self._passages(place, moves))
+        emitter.beams = self.each(lambda n: emitter.passages[n].gather(self.residuals[n]))
+        self._measure(emitter)
+        return emitter
+
+    def add(self, emitter: Emitter) -> None:
+        """One that `probe` has just given."""
+        emitter.beams = [
+            p.relaxation * b for p, b in zip(emitter.passages, emitter.beams, strict=True)
+        ]
+        self._subtract(emitter, 1)
+        self.emitters.append(emitter)
+
+    def remove(self, emitter: Emitter) -> None:
+        self._subtract(emitter, -1)
+        self.emitters.remove(emitter)
+
+    def update(self, emitter: Emitter) -> None:
+        """Let it take what it can of the residual."""
+
+        def work(n: int) -> None:
+            emitter.beams[n] += absorb(emitter.passages[n], self.residuals[n])
+
+        self.each(work)
+        self._measure(emitter)
+        self._spectra = self._noise = None
+
+    def move(self, emitter: Emitter, place: np.ndarray) -> None:
+        """Fit it anew at `place`, by the fit's present `motion`."""
+        self._subtract(emitter, -1)
+        emitter.place, emitter.passages = place, self._passages(place, emitter.moves)
+        emitter.beams = self.each(lambda n: absorb(emitter.passages[n], self.residuals[n]))
+        self._measure(emitter)
+        if emitter.passages[0].relaxation < 1:
+            self.update(emitter)
+
+    def sweep(self) -> None:
+        for emitter in self.emitters:
+            self.update(emitter)
+
+    def _passages(self, place: np.ndarray, moves: bool) -> list[Passage]:
+        motion = self.motion if moves else None
+        return [Passage(place, motion, self.steering, self.rate, block) for block in self.blocks]
+
+    def _subtract(self, emitter: Emitter, sign: int) -> None:
+        self.each(
+            lambda n: emitter.passages[n].subtract(sign * emitter.beams[n], self.residuals[n])
+        )
+        self._spectra = self._noise = None
+
+    def _measure(self, emitter: Emitter) -> None:
+        energy = self.each(lambda n: beam_energy(emitter.passages[n], emitter.beams[n], self.bins))
+        duration = sum(passage.duration for passage in emitter.passages)
+        emitter.power = np.sum(energy, axis=0) * (self.bins - 1) / duration
+
+
+def absorb(passage: Passage, residual: np.ndarray) -> np.ndarray:
+    """Take out of `residual` what could be this passage's sound. Returns its beam's spectrum."""
+    beam = passage.gather(residual) * np.float32(passage.relaxation)
+    passage.subtract(beam, residual)
+    return beam
+
+
+def beam_energy(passage: Passage, beam: np.ndarray, bins: int) -> np.ndarray:
+    """`(bins,)`, under the block's window."""
+    return signal_energy(scipy.fft.irfft(beam) * passage.taper, bins)
+
+
+def signal_energy(signal: np.ndarray, bins: int) -> np.ndarray:
+    return binned(squares(scipy.fft.rfft(signal, even_size(len(signal)))), bins)
+
+
+def doppler_factors(passages: Sequence[Passage]) -> np.ndarray:
+    """`DOPPLER_FACTORS` quantiles of those of all microphones and times."""
+    factors = np.sort(np.concatenate([p.doppler[p.window > 0].ravel()[::11] for p in passages]))
+    return factors[
+        ((np.arange(DOPPLER_FACTORS) + 0.5) / DOPPLER_FACTORS * len(factors)).astype(int)
+    ]
+
+
+def as_made(density: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """A `density` `(bins,)` at the microphones, in the beam of a source with these Doppler factors.
+
+    Above half the rate, the beam reads the aliases.
+    """
+    mirrored = np.concatenate([density, density[-2:0:-1]])
+    mirrored = np.tile(mirrored, int(factors.max() // 2) + 1)
+    edges = (np.arange(len(density) + 1) - 0.5) * factors[:, None] + 0.5
+    return np.mean(between(mirrored, edges) / factors[:, None], axis=0) + TINY
+
+
+def on_beam(values: np.ndarray, size: int) -> np.ndarray:
+    """`values` `(bins,)` from 0 Hz to half the rate, at the `size` frequencies of a spectrum."""
+    return np.interp(np.linspace(0, 1, size), np.linspace(0, 1, len(values)), values)

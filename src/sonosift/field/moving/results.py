@@ -1,0 +1,38 @@
+"""What is computed on request from a sound field whose region moves."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sonosift.errors import InputError
+from sonosift.field.model import SoundField
+from sonosift.field.moving.listening import Listener
+from sonosift.field.source import ORDER_STEP
+
+
+def moving_blocks(sound: SoundField, row: int) -> Iterator[np.ndarray]:
+    """Blocks `(sources + 1, samples)`: each as the microphone in `row` would hear it at rest, and
+    last what that microphone heard beside the moving sources."""
+    assert sound.motion
+    moving = (*sound.sources, *sound.ambient.outside)
+    emitters = (*moving, *sound.ambient.fixed)
+    times = np.linspace(0, sound.require_recording().duration, 17)
+    courses = [sound.motion.at(s.place, times) if s in moving else s.place[None] for s in emitters]
+    loudness = [
+        source.spectrum.sum() * np.mean(sound.steering.ranges(course) ** -2)
+        for source, course in zip(emitters, courses, strict=True)
+    ]
+    order = np.argsort(np.negative(loudness), kind="stable")
+    places, move = [emitters[k].place for k in order], (order < len(moving)).tolist()
+    rows = [*np.argsort(order)[: len(sound.sources)], -1]
+    for block in Listener(sound.measurement, sound.steering, sound.motion, places, move).audio(row):
+        yield block[rows]
+
+
+def order_spectra(sound: SoundField) -> tuple[np.ndarray, np.ndarray]:
+    """See `Scene.orders`."""
+    if not (sound.motion and sound.motion.is_rotation):
+        raise InputError("orders are those of a rotor; decompose with `rpm` or `tacho`")
+    spectra = [source.orders for source in sound.sources if source.orders is not None]
+    count = len(spectra[0]) if spectra else 0
+    return ORDER_STEP * np.arange(count), np.reshape(spectra, (len(spectra), count))

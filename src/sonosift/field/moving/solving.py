@@ -1,0 +1,142 @@
+"""From a problem whose region moves to its sound field."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sonosift.acoustics.levels import decibels
+from sonosift.acoustics.region import Region
+from sonosift.errors import InputError, Limitation
+from sonosift.field.model import Ambient, SoundField
+from sonosift.field.moving.blocks import Block, Cutting
+from sonosift.field.moving.fit import Emitter, Fit
+from sonosift.field.moving.listening import Heard, Listener
+from sonosift.field.moving.scoring import standard_errors
+from sonosift.field.moving.search import LAST_STEPS, SETTLED, THRESHOLD, Search
+from sonosift.field.problem import Problem
+from sonosift.field.source import Source
+from sonosift.parallel import own_threads
+
+SEARCH_VALUES = 2**22  # samples times channels in which sources are sought
+FEWEST_BLOCKS = 4
+ON_EDGE = 3.0  # standard errors beyond the region, within which a source is listed on its edge
+STRONG = 0.1  # of the loudest source at the array: an emitter that is worth a word
+
+
+@own_threads()
+def solve_moving(problem: Problem, speed_error: float, position_error: float) -> SoundField:
+    """The errors are those that the error bars allow for: relative, and in metres."""
+    assert problem.moving and isinstance(problem.region, Region)
+    listener = Listener(problem.measurement, problem.steering, problem.moving.motion)
+    blocks = _telling_blocks(listener.cutting)
+    fit = Fit(blocks, problem.steering, listener.rate, listener.motion, listener.bins)
+    search, wanted = Search(fit, problem.region, listener.band), problem.options.sources
+    if (wanted or 0) > search.capacity:
+        raise InputError(
+            f"{len(problem.channels)} microphones tell at most {search.capacity} moving sources "
+            "apart; give fewer as `sources`"
+        )
+    search.run(wanted or 0)
+    heard = _heard(search, listener, keep_all=wanted is not None)
+
+    sources = {}
+    for k, emitter in enumerate(fit.emitters):
+        random, error = standard_errors(fit, emitter, search.band, speed_error, position_error)
+        sources[emitter] = Source(
+            place=emitter.place,
+            standard_error=error,
+            random_error=random,
+            spectrum=heard.spectra[k, search.band],
+            orders=heard.orders[k] if emitter.moves and heard.orders.size else None,
+            activity=heard.activity[k],
+        )
+    return _described(problem, search, sources, heard.noise[:, search.band].T)
+
+
+def _telling_blocks(cutting: Cutting) -> list[Block]:
+    """All; or of a long recording, the loudest of each part and of the whole."""
+    count = max(SEARCH_VALUES // (cutting.length * cutting.recording.channels), FEWEST_BLOCKS)
+    chosen = np.arange(len(cutting))
+    if len(cutting) > count:
+        few = cutting.recording.select([0, cutting.recording.channels - 1])
+        # Differences, so that rumble does not decide.
+        loudness = np.array(
+            [np.diff(few.read(n, n + cutting.length)).var() for n in cutting.starts]
+        )
+        loudness[[part[loudness[part].argmax()] for part in np.array_split(chosen, count // 2)]] = (
+            np.inf
+        )
+        chosen = np.sort(np.argsort(-loudness)[:count])
+    return [cutting.block(index) for index in chosen.tolist()]
+
+
+def _heard(search: Search, listener: Listener, keep_all: bool) -> Heard:
+    """Of those emitters that still stand out once the others' leaks are taken from them."""
+    fit = search.fit
+    while True:
+        fit.emitters.sort(key=lambda emitter: -emitter.power[search.band].sum())
+        places, move = [e.place for e in fit.emitters], [e.moves for e in fit.emitters]
+        heard = replace(
+            listener, motion=fit.motion, places=places, move=move, background=search.background
+        ).listen()
+        # A brief sound is diluted in a long recording, so the share that is its own is judged.
+        statistics = [
+            search.statistic(e, own) for e, own in zip(fit.emitters, heard.powers, strict=True)
+        ]
+        if keep_all or min(statistics, default=np.inf) > THRESHOLD / 2:
+            return heard
+        fit.remove(fit.emitters[int(np.argmin(statistics))])
+        fit.sweep()
+        search.settle(fit.emitters, LAST_STEPS, SETTLED)
+
+
+def _described(
+    problem: Problem, search: Search, sources: dict[Emitter, Source], noise: np.ndarray
+) -> SoundField:
+    assert problem.moving
+    region, wanted = search.region, problem.options.sources
+    received = {emitter: emitter.power[search.band].sum() for emitter in sources}
+    listed, outside, fixed = [], [], []
+    for emitter, source in sources.items():
+        edge = emitter.place.clip(region.low, region.high)
+        if not emitter.moves:
+            fixed.append(emitter)
+        elif not problem.region_given:
+            listed.append(emitter)
+        elif np.all(np.abs(edge - emitter.place) <= ON_EDGE * source.standard_error):
+            listed.append(emitter)
+            sources[emitter] = replace(source, place=edge)
+        else:
+            outside.append(emitter)
+    if wanted is not None:
+        listed, outside = (listed + outside)[:wanted], (listed + outside)[wanted:]
+    strong = STRONG * max((received[emitter] for emitter in listed), default=0)
+    messages: list[str] = [*problem.moving.notes]
+    messages += [
+        f"a strong source moves outside the region, near {region.label(emitter.place)}; widen the "
+        "region to include it"
+        for emitter in outside
+        if received[emitter] > strong and not region.contains(emitter.place)
+    ]
+    messages += [
+        Limitation(
+            f"a fixed source near {region.label(emitter.place)} "
+            f"({decibels(sources[emitter].spectrum.sum(), problem.medium):.0f} dB) is not listed, "
+            "and counts in no level"
+        )
+        for emitter in fixed
+        if received[emitter] > strong
+    ]
+    if not problem.region_given:
+        problem = replace(
+            problem, region=region.widened(np.reshape([e.place for e in listed], (-1, 3)))
+        )
+    ambient = Ambient(
+        noise,
+        np.zeros(len(noise)),
+        outside=tuple(sources[emitter] for emitter in outside),
+        fixed=tuple(replace(sources[emitter], medium=problem.medium) for emitter in fixed),
+    )
+    gains = np.ones(len(problem.channels))
+    sound = problem.sound_field([sources[emitter] for emitter in listed], ambient, gains, messages)
+    return replace(sound, motion=search.fit.motion)
