@@ -3,6 +3,8 @@ from . import simulate as simulate
 from . import solvers as solvers
 from .acoustics.boards import Board as Board
 from .acoustics.measured import MeasuredArray as MeasuredArray
+from .acoustics.motion import Motion as Motion
+from .acoustics.motion import Trajectory as Trajectory
 from .acoustics.propagation import Propagation as Propagation
 from .acoustics.region import Directions as Directions
 from .acoustics.region import Region as Region
@@ -34,5 +36,6 @@ from .io.responses import read_responses as read_responses
 from .io.scene_file import load_scene as load_scene
 from .io.scene_file import save_scene as save_scene
 from .io.steering_file import read_steering as read_steering
+from .io.trajectory import read_trajectory as read_trajectory
 from .rtf.enhancement import enhance as enhance
 from .version import __version__ as __version__

@@ -120,7 +120,7 @@ def test_signatures_and_help():
     assert names[:3] == ["recording", "mics", "region"]
     assert {*released.split(), "solver", "any_size"} <= set(names[3:]) <= set(OPTIONS)
     text = pydoc.render_doc(ss.decompose, renderer=pydoc.plaintext)
-    assert len(text.splitlines()) <= 40 + len(names) * (sys.version_info >= (3, 13))
+    assert len(text.splitlines()) <= 20 + len(names) + len(names) * (sys.version_info >= (3, 13))
     assert all(f"    {name} : " in text for name in names)
     for function in (ss.Tracker, ss.track):
         assert {"room", "any_size", "window"} <= inspect.signature(function).parameters.keys()

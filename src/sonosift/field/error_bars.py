@@ -21,18 +21,23 @@ NUDGE = 1e-4  # of the speed of sound
 UNHEARD = 1e-9  # of the largest information: along such an axis the random error is huge already
 
 
-def with_systematic_errors(sound: SoundField, problem: Problem) -> SoundField:
-    """With each source's `standard_error` widened from its `random_error`."""
-    if not sound.sources:
-        return sound
-    options, steering = problem.options, sound.steering
+def assumed_errors(problem: Problem) -> tuple[float, float]:
+    """That of the speed of sound, as a share of it, and that of the microphones in metres."""
+    options, steering = problem.options, problem.steering
     speed_error = SPEED_ERROR
     if options.speed_error is not None:
         speed_error = options.speed_error / steering.speed_of_sound
     position_error = options.position_error
     if position_error is None:
         position_error = POSITION_ERROR * steering.layout.aperture
+    return speed_error, position_error
 
+
+def with_systematic_errors(sound: SoundField, problem: Problem) -> SoundField:
+    """With each source's `standard_error` widened from its `random_error`."""
+    if not sound.sources:
+        return sound
+    steering, (speed_error, position_error) = sound.steering, assumed_errors(problem)
     space = ParameterSpace(steering, sound.region)
     free = heard_axes(problem.over(sound.region))
     coordinates = sound.region.coordinates(sound.positions)

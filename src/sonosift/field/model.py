@@ -9,6 +9,7 @@ import numpy as np
 
 from sonosift.acoustics.geometry import distances
 from sonosift.acoustics.levels import AIR, Medium
+from sonosift.acoustics.motion import Motion
 from sonosift.acoustics.multipoles import multipole_transfer
 from sonosift.acoustics.propagation import Propagation, sum_paths
 from sonosift.acoustics.region import Directions, Region
@@ -34,11 +35,14 @@ class Ambient:
         The isotropic field.
     outside : tuple of Source
         Sources that were heard from beyond the region.
+    fixed : tuple of Source
+        Those that stand still, where the region moves.
     """
 
     noise: np.ndarray
     diffuse: np.ndarray
     outside: tuple[Source, ...] = ()
+    fixed: tuple[Source, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,6 +71,8 @@ class SoundField:
         Doubts about this result, and standing limits of the geometry.
     grid_power : ndarray, (points,), or None
         A grid solver's Pa² at 1 m, for each point of the region's grid.
+    motion : Motion or None
+        How the region moves. It and the sources are then as at time 0, with their levels at rest.
     medium : Medium
         What levels refer to.
     by_delays : bool
@@ -87,6 +93,7 @@ class SoundField:
     notes: tuple[str, ...] = ()
     medium: Medium = AIR
     by_delays: bool = False
+    motion: Motion | None = None
 
     @property
     def has_positions(self) -> bool:
@@ -146,6 +153,8 @@ class SoundField:
         """Refuse work that needs to know how the array hears any place, to the wavelength."""
         if not self.has_positions:
             raise InputError(NO_POSITIONS)
+        if self.motion:
+            raise InputError("this needs sources that stand still, and this scene's region moves")
         if self.by_delays:
             raise InputError(
                 "this needs positions that hold to a fraction of a wavelength, and these sources "

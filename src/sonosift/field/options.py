@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from sonosift import values
 from sonosift.declaring import (
+    CHANNEL,
     CHANNELS,
     SPAN,
     SWITCH,
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from sonosift.acoustics.boards import Mics
+    from sonosift.acoustics.motion import Trajectory
     from sonosift.acoustics.region import Directions, Region
     from sonosift.acoustics.room import Room
     from sonosift.acoustics.steering import Steering
@@ -34,6 +37,7 @@ ARRAY, MEDIUM = "the array", "the medium"
 WALLS, GRID = "a known room, and directivity", "the paper's grid methods"
 ERRORS = "standard deviations that the error bars allow for"
 SIZE = number(values.number_within(0))
+_moving = partial(Option, group="a region that moves; it is given as at time 0", track=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +116,23 @@ class Options:
             "FILE",
             "measured responses, in place of positions",
             group=ARRAY,
+        ),
+    ] = None
+    rpm: Annotated[float | None, _moving(number(), "N", "it turns, anticlockwise if positive")] = (
+        None
+    )
+    tacho: Annotated[
+        int | None, _moving(CHANNEL, "CHANNEL", "it turns once for each pulse there")
+    ] = None
+    hub: Annotated["ArrayLike | None", _moving(VECTOR, "X,Y,Z", "a point on its axis")] = None
+    axis: Annotated[
+        "ArrayLike | None", _moving(VECTOR, "X,Y,Z", "of the rotation (default: +z)")
+    ] = None
+    velocity: Annotated["ArrayLike | None", _moving(VECTOR, "X,Y,Z", "it travels, in m/s")] = None
+    trajectory: Annotated[
+        "Trajectory | ArrayLike | None",
+        _moving(
+            file("(rows, 4), or from read_trajectory"), "FILE", "it follows a table time,x,y,z"
         ),
     ] = None
     speed_error: Annotated[

@@ -26,6 +26,7 @@ from sonosift.field.arrays import array_notes, as_used, band_of, mics_of, wired
 from sonosift.field.grid_solver import GridSolver
 from sonosift.field.measurement import Band, Measurement, choose_frame, time_scale_of
 from sonosift.field.model import Ambient, SoundField
+from sonosift.field.motions import Declared, beside_tacho, declared_motion, moving_region
 from sonosift.field.options import OPTIONS, Options
 from sonosift.field.source import Source
 from sonosift.field.units import check_units
@@ -45,6 +46,7 @@ class Problem:
     array that was taken for too small may tell range after all, if the sound is high enough.
     `input_frequencies` are all those of cross-spectral input.
     `unmodelled_mach` is a flow that the file states, and that the steering leaves out.
+    `moving` is how the region moves, if it does.
     """
 
     measurement: Measurement
@@ -60,6 +62,7 @@ class Problem:
     unmodelled_mach: np.ndarray | None
     settings: dict[str, Any]
     warnings: tuple[str, ...]
+    moving: Declared | None = None
 
     @property
     def medium(self) -> Medium:
@@ -103,13 +106,16 @@ def pose(data: Data, options: Options) -> Problem:
     if not isinstance(data, Recording | CrossSpectra):
         raise InputError("give a Recording(samples, rate) or CrossSpectra(csm, frequencies)")
     _check_options(options, data)
+    options = beside_tacho(options, data)
     solver = None if options.solver is None else GridSolver.of(options.solver)
     given = mics_of(data, options.mics, options.steering)
     steering, microphones = wired(given, data.channels)
     steering = replace(steering, propagation=_medium(steering.propagation, options, data.metadata))
     calibrated = options.calibration is not None or data.metadata.in_pascals
 
-    data, health = checked_channels(during(data, options.time), microphones, options, steering)
+    data = during(data, options.time)
+    moving = declared_motion(data, options, steering)
+    data, health = checked_channels(data, microphones, options, steering)
     channels = np.asarray(health.usable)
     if len(channels) < data.channels:
         data, steering = data.select(channels), steering.select(microphones.searchsorted(channels))
@@ -130,6 +136,9 @@ def pose(data: Data, options: Options) -> Problem:
     if options.solver == "paper" and options.region is None:
         options = replace(options, region=PAPER_REGION)
     region, near_region = _region(steering, options, top, time_scale)
+    if moving:
+        given_region = None if options.region is None else region
+        region, near_region = moving_region(moving, given_region, steering.speed_of_sound), None
     steering = _facing(steering, region)
     _check_steering(steering, options, region)
     return Problem(
@@ -145,6 +154,7 @@ def pose(data: Data, options: Options) -> Problem:
         input_frequencies=data.frequencies if isinstance(data, CrossSpectra) else None,
         unmodelled_mach=None if jet is None else np.array(jet),
         settings=settings,
+        moving=moving,
         warnings=(*health.warnings, *jets.jet_warning(jet), *array_notes(steering, options.band)),
     )
 

@@ -12,6 +12,7 @@ from sonosift.acoustics.region import Region
 from sonosift.dsp.relative import Rtf
 from sonosift.field.mapping.maps import SoundMap, sound_map, source_levels
 from sonosift.field.model import SoundField
+from sonosift.field.moving.results import order_spectra
 from sonosift.field.predicting.plane_waves import PlaneWaves
 from sonosift.field.predicting.prediction import Predictor
 from sonosift.field.predicting.reproduction import METHODS, REGULARISATION, feed_blocks
@@ -45,6 +46,8 @@ class Scene(SoundField):
         Hertz `(bins,)`, and the cross-spectra `(bins, mics, mics)` in one-sided Pa² a bin.
     region : Region or Directions
     recording : Recording or None
+    motion : Motion or None
+        How the region moves: `motion.at(source.position, times)` is a source's path.
     """
 
     @classmethod
@@ -119,6 +122,18 @@ class Scene(SoundField):
             Total, A-weighted, octave and third-octave, and sound power, with one row a source.
         """
         return source_levels(self)
+
+    def orders(self) -> tuple[np.ndarray, np.ndarray]:
+        """The spectra of the sources on a rotor, by cycles a turn.
+
+        Returns
+        -------
+        orders : ndarray, (n,)
+            In steps of a quarter.
+        spectra : ndarray, (sources, n)
+            Pa² a step at 1 m.
+        """
+        return order_spectra(self)
 
     def map(self) -> SoundMap:
         """Where the sound comes from.

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from sonosift.field import fourier_sign
-from sonosift.field.error_bars import with_systematic_errors
+from sonosift.field.error_bars import assumed_errors, with_systematic_errors
 from sonosift.field.fitness import explained_share, poor_fit, unclaimed_tones
 from sonosift.field.grid_solver import GridSolver
 from sonosift.field.gridded import solve_on_grid
@@ -11,6 +11,7 @@ from sonosift.field.likelihood.statistics import misfit
 from sonosift.field.mapping.extended import with_extended_sources
 from sonosift.field.mapping.low_frequencies import without_unplaced_sound
 from sonosift.field.model import SoundField
+from sonosift.field.moving.solving import solve_moving
 from sonosift.field.problem import Problem
 from sonosift.field.screening import screened
 from sonosift.field.search.describing import describe
@@ -27,6 +28,8 @@ from sonosift.parallel import own_threads
 def solve(problem: Problem, solver: GridSolver | None, settings: Settings = DEFAULT) -> SoundField:
     """By a grid `solver`, or by the search."""
     problem = screened(problem)
+    if problem.moving:
+        return solve_moving(problem, *assumed_errors(problem))
     sound, explained = _solved(problem, solver, settings)
     if (lags := late_samples(sound)) is not None:
         sound, explained = _solved(aligned(problem, lags), solver, settings)

@@ -7,6 +7,8 @@ import numpy as np
 from sonosift.acoustics.geometry import angles
 from sonosift.acoustics.levels import AIR, Medium, decibels
 
+ORDER_STEP = 0.25  # cycles a turn, between the entries of a spectrum by order
+
 
 @dataclass(frozen=True, eq=False)
 class Echo:
@@ -141,6 +143,8 @@ class Source:
         Cross-spectra do not tell, and scenes stored by version 0.1 do not hold it.
     extent : Extent or None
         For a line or patch. `place` is then its centre, and `spectrum` the sum over all of it.
+    orders : ndarray or None
+        On a rotor, its `spectrum` by order, in steps of `ORDER_STEP` from 0.
     medium : Medium
         What its levels refer to.
     arrivals : Arrivals or None
@@ -159,6 +163,7 @@ class Source:
     extent: Extent | None = None
     medium: Medium = AIR
     arrivals: Arrivals | None = None
+    orders: np.ndarray | None = None
 
     def __repr__(self) -> str:
         where = "x={:z.4g}, y={:z.4g}, z={:z.4g} m".format(*self.place)

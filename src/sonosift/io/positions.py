@@ -71,7 +71,9 @@ def read_positions(
         table = (table.only(kind) if kind else table).in_channel_order()
         if file.suffix.lower() == ".xml" and not _table_unit(table):
             units = units or "m"  # Acoular's format fixes it
-        return _with_header(table, units) if table.header else _without_header(table, units)
+        return (
+            positions_under_header(table, units) if table.header else _without_header(table, units)
+        )
 
 
 def stored_positions(
@@ -151,17 +153,17 @@ def _is_vector(variable: Variable) -> bool:
     )
 
 
-def _axis(title: str) -> str | None:
+def axis_named(title: str) -> str | None:
     found = [match[1] for word in words(title) if (match := AXIS.fullmatch(word))]
     return found[0] if len(found) == 1 else None
 
 
 def _names_axes(cells: list[str]) -> bool:
-    return len({_axis(cell) for cell in cells} - {None}) >= 2
+    return len({axis_named(cell) for cell in cells} - {None}) >= 2
 
 
-def _with_header(table: Table, units: str | None) -> np.ndarray:
-    axes = [_axis(title) for title in table.header]
+def positions_under_header(table: Table, units: str | None) -> np.ndarray:
+    axes = [axis_named(title) for title in table.header]
     positions = np.zeros((len(table.data), 3))
     columns = [n for n, axis in enumerate(axes) if axis]
     if len(columns) > len(set(axes) - {None}):

@@ -11,6 +11,7 @@ import numpy as np
 
 from sonosift.acoustics.boards import Board
 from sonosift.acoustics.levels import AIR, Medium, medium_named
+from sonosift.acoustics.motion import Trajectory
 from sonosift.acoustics.region import Directions, Region
 from sonosift.acoustics.room import Room
 from sonosift.acoustics.steering import Steering
@@ -21,6 +22,7 @@ from sonosift.field.measurement import UNKNOWN_SNAPSHOTS, Measurement
 from sonosift.field.model import Ambient, SoundField
 from sonosift.field.source import Arrivals, Echo, Extent, Source
 from sonosift.io.array_schema import array_record, read_array_record
+from sonosift.io.motion_schema import motion_record, read_motion
 
 Record = dict[str, Any]
 
@@ -52,6 +54,7 @@ def scene_record(sound: SoundField) -> Record:
             "noise": sound.ambient.noise,
             "diffuse": sound.ambient.diffuse,
             "outside": [_source_record(source) for source in sound.ambient.outside],
+            "fixed": [_source_record(source) for source in sound.ambient.fixed],
         },
         "array": array_record(sound.steering),
         "channels": sound.channels,
@@ -69,6 +72,7 @@ def scene_record(sound: SoundField) -> Record:
         "grid_power": sound.grid_power,
         "medium": sound.medium.name,
         "by_delays": sound.by_delays,
+        "motion": motion_record(sound.motion),
     }
 
 
@@ -80,7 +84,10 @@ def read_scene(record: Record, version: int, recording: Recording | None) -> Sou
     return SoundField(
         sources=tuple(map(read_source, record["sources"])),
         ambient=Ambient(
-            ambient["noise"], ambient["diffuse"], tuple(map(read_source, ambient["outside"]))
+            ambient["noise"],
+            ambient["diffuse"],
+            tuple(map(read_source, ambient["outside"])),
+            fixed=tuple(map(read_source, ambient.get("fixed", ()))),
         ),
         steering=read_array_record(record["array"]),
         measurement=Measurement(
@@ -94,6 +101,7 @@ def read_scene(record: Record, version: int, recording: Recording | None) -> Sou
         notes=tuple(record["notes"]),
         warnings=tuple(record["warnings"]),
         grid_power=record["grid_power"],
+        motion=read_motion(record.get("motion")),
         by_delays=record.get("by_delays", False),  # version 1 has none
         medium=medium,
     )
@@ -146,6 +154,9 @@ def _setting_record(value: Any) -> Any:
             return {"kind": "region", "axes": _region_record(value)}
         case Room():
             return {"kind": "room", "planes": np.array(value.planes), "order": value.order}
+        case Trajectory():
+            record: Record = {"kind": "trajectory", "times": value.times, "heard": value.heard}
+            return record | {"positions": value.positions}
         case GridSolver():
             return {"kind": "solver"} | {name: getattr(value, name) for name in SOLVER_NAMES}
         case Board():
@@ -166,6 +177,8 @@ def _read_setting(record: Any) -> Any:
             return _read_region(record["axes"])
         case "room":
             return Room(record["planes"], record["order"])
+        case "trajectory":
+            return Trajectory(record["times"], record["positions"], record["heard"])
         case "solver":
             return GridSolver(**{name: record[name] for name in SOLVER_NAMES})
         case "board":
@@ -199,6 +212,7 @@ def _source_record(source: Source) -> Record:
         "directivity": source.directivity,
         "response": source.response,
         "activity": source.activity,
+        "orders": source.orders,
         "arrivals": arrivals and {"delays": arrivals.delays, "amplitudes": arrivals.amplitudes},
         "extent": extent
         and {"sides": extent.sides, "places": extent.places, "shares": extent.shares},
@@ -217,6 +231,7 @@ def _read_source(record: Record, medium: Medium) -> Source:
         directivity=record["directivity"],
         response=record["response"],
         activity=record.get("activity"),  # version 1 has none
+        orders=record.get("orders"),
         arrivals=Arrivals(arrivals["delays"], arrivals["amplitudes"]) if arrivals else None,
         extent=Extent(extent["sides"], extent["places"], extent["shares"]) if extent else None,
         medium=medium,

@@ -24,6 +24,7 @@ from sonosift.io.options import TAKE_OPTIONS, Reading, RoomParts, SolverParts
 from sonosift.io.positions import read_calibration
 from sonosift.io.reading import naming, split_variable
 from sonosift.io.recordings import expand, read_measurement
+from sonosift.io.trajectory import read_trajectory
 from sonosift.io.writing import is_among
 
 
@@ -89,7 +90,7 @@ class Take:
     def keywords(self, count: int) -> dict[str, Any]:
         """Those of `decompose` for a measurement of `count` channels, with their files read."""
         given = {name: value for name, value in self.options.items() if name in OPTIONS}
-        chosen = self._chosen(count)
+        chosen = [channel for channel in self._chosen(count) if channel != given.get("tacho")]
         unchosen = set(range(count)) - set(chosen)
         mics = self._mics(chosen, count)
         built = {
@@ -100,6 +101,8 @@ class Take:
             "solver": _solver(given.get("solver"), picked(SolverParts, self.options)),
         }
         given.pop("steering", None)  # it has become `mics`
+        if isinstance(given.get("trajectory"), str | Path):
+            built["trajectory"] = read_trajectory(given["trajectory"])
         if self.reading.units:
             built["any_size"] = True
         if given.get("solver") == "paper" and given.get("region") is None:

@@ -22,6 +22,7 @@ from sonosift.limits import MAX_SOURCES
 from sonosift.parallel import own_threads
 from sonosift.report.excerpts import Clip, Excerpts
 from sonosift.report.figures import save_figure
+from sonosift.report.motion import ORDER_FILES, write_orders
 from sonosift.report.options import Extras
 from sonosift.report.scene_page import scene_page
 from sonosift.report.settings import shown_settings
@@ -41,7 +42,7 @@ def claim_scene_folder(
     """Claim every file that `write_scene` may write, for so many `sources` if that is known."""
     _sectors(extras)  # refused before the work is done
     count = MAX_SOURCES if sources is None else min(sources, MAX_SOURCES)
-    names = ["sources.json", "sources.csv", "bands.csv", "spectra.csv"]
+    names = ["sources.json", "sources.csv", "bands.csv", "spectra.csv", *ORDER_FILES]
     names += ["map.png", "report.html", "scene.h5", "activity.rttm"]
     if extras.audio:
         names += ["ambient.wav", *numbered("source-{}.wav", count)]
@@ -82,6 +83,7 @@ def write_scene(
             _write_audio(scene, folder, reference, True)
         (folder / "sources.json").write_text(json.dumps(record, indent=1) + "\n", "utf-8")
         _write_tables(scene, record, sectors, folder)
+        write_orders(scene, folder)
         if scene.recording is not None:
             write_rttm(folder / "activity.rttm", name, source_activity(scene))
         if scene.has_positions or extras.delay_and_sum or extras.band_maps:  # else they refuse

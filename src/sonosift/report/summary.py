@@ -12,6 +12,7 @@ from sonosift.acoustics.multipoles import TERMS
 from sonosift.field.mapping.maps import source_levels
 from sonosift.field.model import SoundField
 from sonosift.field.source import Source
+from sonosift.report.motion import motion_summary
 from sonosift.version import __version__
 
 BAND_KINDS = {"octave": 1, "third_octave": 3}
@@ -132,6 +133,7 @@ def scene_record(
         "located_by": "delays" if scene.by_delays else "phases",
         "reference": None if reference is None else reference + 1,
         "sectors": {name: level_record(levels) for name, levels in sectors.items()},
+        "motion": motion_summary(scene),
         "settings": dict(settings),
         "version": __version__,
     }

@@ -120,7 +120,7 @@ def _points(sound: SoundField) -> tuple[np.ndarray, np.ndarray]:
         else:
             coordinates.append(centre[None])
             spectra.append(source.spectrum[None])
-    if sound.by_delays:  # what lies between the sources would take phases to map
+    if sound.by_delays or sound.motion:  # cross-spectra do not tell what lies between the sources
         return np.concatenate(coordinates), np.concatenate(spectra)
     numbers = third_octave_numbers(sound.frequencies)
     for number in steps(np.unique(numbers[sound.frequencies >= placing_limit(sound)]), "Mapping"):

@@ -14,6 +14,7 @@ from sonosift.dsp.streaming import filtered
 from sonosift.errors import InputError
 from sonosift.field.measurement import FIRST_BIN
 from sonosift.field.model import SoundField, reference_row
+from sonosift.field.moving.results import moving_blocks
 from sonosift.field.separating.activity import with_activity
 from sonosift.field.separating.beams import delay_stft, signal_filters
 from sonosift.field.separating.classes import (
@@ -91,6 +92,9 @@ def separated_blocks(
 ) -> Iterator[np.ndarray]:
     """Blocks `(sources + 1, samples)` that add up to channel `reference`; the remainder is last."""
     recording, row = sound.require_recording(), reference_row(sound.channels, reference)
+    if sound.motion:  # the sources are as at rest, so do not add up
+        yield from moving_blocks(sound, row)
+        return
     offset = recording.offsets()[row]
     masked = None if dry else _for_masks(sound)
     if masked:
