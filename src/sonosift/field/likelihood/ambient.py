@@ -1,4 +1,4 @@
-"""What is not an emitter: each microphone's own noise, and a diffuse field."""
+"""What is not an emitter: each microphone's own noise, a diffuse field, and the rig."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,7 +33,10 @@ class AmbientTests:
 
 @dataclass(frozen=True, eq=False)
 class AmbientModel:
-    """`N = diag(noise) + diffuse · Γ`, with `noise` `(bins, mics)` and `diffuse` `(bins,)`."""
+    """`N = diag(noise) + diffuse · Γ + B`, with `noise` `(bins, mics)` and `diffuse` `(bins,)`.
+
+    `B` is known: the bins' `rig`, if they have one.
+    """
 
     bins: Bins
     noise: np.ndarray
@@ -41,8 +44,10 @@ class AmbientModel:
 
     @classmethod
     def white(cls, bins: Bins) -> Self:
-        """All the sound, taken as the microphones' own noise."""
+        """All the sound but the rig's, taken as the microphones' own noise."""
         power = diagonal(bins.csm).mean(axis=1)
+        if bins.rig is not None:
+            power = (power - diagonal(bins.rig).mean(axis=1)).clip(LOADING)
         return cls(bins, np.outer(power, np.ones(bins.mics)), np.zeros(len(bins)))
 
     def on(self, bins: Bins) -> Self:
@@ -57,6 +62,10 @@ class AmbientModel:
     @cached_property
     def has_diffuse(self) -> bool:
         return bool(self.diffuse.any())
+
+    @property
+    def is_diagonal(self) -> bool:
+        return not self.has_diffuse and self.bins.rig is None
 
     @cached_property
     def is_reverberant(self) -> bool:
@@ -80,8 +89,8 @@ class AmbientModel:
 
     def whiten(self, rows: np.ndarray) -> np.ndarray:
         """The rows `N⁻¹ v` for rows `v` `(bins, n, mics)`."""
-        if self.has_diffuse:
-            return rows @ self._inverse
+        if not self.is_diagonal:
+            return rows @ self._inverse.swapaxes(1, 2)
         return (rows.view(float) * self._reciprocal).view(complex)
 
     def add_inverse(self, matrices: np.ndarray) -> np.ndarray:
@@ -98,6 +107,8 @@ class AmbientModel:
     def _inverse(self) -> np.ndarray:
         """Complex, for the sake of the products that it enters."""
         factors = self.diffuse[:, None, None] * self.bins.diffuse_coherence
+        if self.bins.rig is not None:
+            return np.linalg.inv(add_to_diagonal(factors + self.bins.rig, self.noise))
         invert_factors(add_to_diagonal(factors, self.noise), np.zeros(len(factors)))
         return (factors.swapaxes(1, 2) @ factors).astype(complex)
 

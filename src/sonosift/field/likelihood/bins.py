@@ -42,7 +42,8 @@ class Bins:
         share = np.arange(count + 1) / count
         edges = np.arange(count + 1) + ((total - count) * share**1.5).astype(int)
         band = np.repeat(np.arange(count), np.diff(edges))
-        ranked = np.lexsort((self._power[:total], band))
+        own = self.measurement.own_power if self.measurement.background else self._power
+        ranked = np.lexsort((own[:total], band))
         return replace(self, indices=ranked[edges[1:] - 1])
 
     def __len__(self) -> int:
@@ -98,14 +99,28 @@ class Bins:
     @cached_property
     def csm(self) -> np.ndarray:
         """`R`, `(bins, mics, mics)`."""
-        csm = self.measurement.csm[self.indices].astype(complex, order="C")
-        if np.any(self.gains != 1):
-            csm /= np.outer(self.gains, self.gains.conj())
-        csm.view(float)[...] *= 1 / self.scale[:, None, None]
-        empty = self.is_empty
+        csm, empty = self.scaled(self.measurement.csm[self.indices]), self.is_empty
         csm[empty] = diagonal(csm[empty]).mean(axis=1)[:, None, None] * np.eye(self.mics)
         add_to_diagonal(csm, LOADING)
         return csm
+
+    def scaled(self, csm: np.ndarray) -> np.ndarray:
+        """A copy of `csm` `(bins, mics, mics)`, from Pa² to the units of these bins."""
+        csm = csm.astype(complex, order="C")
+        if np.any(self.gains != 1):
+            csm /= np.outer(self.gains, self.gains.conj())
+        csm.view(float)[...] *= 1 / self.scale[:, None, None]
+        return csm
+
+    @cached_property
+    def rig(self) -> np.ndarray | None:
+        """`B`, `(bins, mics, mics)`: the background, but no more of it than each bin holds."""
+        if not (background := self.measurement.background):
+            return None
+        present, usual = (power[self.indices].sum(axis=1) for power in self.measurement.along_rig)
+        shares = (present / usual.clip(np.finfo(float).tiny)).clip(0, 1) * ~self.is_empty
+        components = background.components.csm(background.bins_at(self.frequencies))
+        return self.scaled(components) * shares[:, None, None]
 
     @cached_property
     def single_csm(self) -> np.ndarray:
