@@ -24,14 +24,15 @@ def explained_share(sound: SoundField) -> float:
     """
     mics, power = len(sound.mics), diagonal(sound.csm).sum(axis=1)
     lowest = WAVELENGTHS * sound.steering.speed_of_sound / sound.steering.layout.aperture
-    high = np.flatnonzero((sound.frequencies >= lowest) & (power > 0))
+    least = sound.measurement.background.leftover if sound.measurement.background else 0
+    high = np.flatnonzero((sound.frequencies >= lowest) & (power > least))
     if not len(high):
         return 1.0
     bins = high[loudest_in_bands(power[high], BINS)]
     csm = sound.field_csm(bins)
     csm /= diagonal(csm).sum(axis=1)[:, None, None]
     shares = np.linalg.eigvalsh(csm)[:, ::-1]
-    by_chance = (1 + np.sqrt(mics / sound.measurement.snapshots)) ** 2 / mics
+    by_chance = (1 + np.sqrt(mics / sound.snapshots)) ** 2 / mics
     is_coherent = shares[:, 0] > max(COHERENT, CHANCE * by_chance)
     if not is_coherent.any():
         return 1.0

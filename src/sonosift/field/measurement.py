@@ -8,9 +8,11 @@ import numpy as np
 import scipy
 
 from sonosift.dsp import speech, welch
+from sonosift.dsp.covariance import diagonal
 from sonosift.dsp.cross_spectra import CrossSpectra
 from sonosift.dsp.recording import Recording
 from sonosift.errors import InputError
+from sonosift.field.background import Background, Rig
 
 Band = tuple[float, float]
 
@@ -34,7 +36,8 @@ class Measurement:
     """Cross-spectra at `frequencies` `(bins,)` hertz, of so many independent `snapshots`.
 
     They are `known_csm`, or else are measured from `recording` on first use, with frames of
-    `frame` samples. Cross-spectral input has neither recording nor frame.
+    `frame` samples. Cross-spectral input has neither recording nor frame. They hold the sound of
+    any `background` too, as `rig` says.
     """
 
     frequencies: np.ndarray
@@ -42,6 +45,8 @@ class Measurement:
     recording: Recording | None = None
     frame: int | None = None
     known_csm: np.ndarray | None = field(default=None, repr=False)
+    background: Background | None = None
+    rig: Rig = field(default_factory=Rig)
 
     @classmethod
     def of_recording(cls, recording: Recording, frame: int, band: Band | None) -> Self:
@@ -73,6 +78,21 @@ class Measurement:
         assert self.recording and self.frame
         return welch.measure_csm(self.recording, self.frame, self.frequencies)
 
+    @cached_property
+    def along_rig(self) -> tuple[np.ndarray, np.ndarray]:
+        """See `Background.along`."""
+        assert self.background
+        return self.background.along(self.csm, self.frequencies)
+
+    @cached_property
+    def own_power(self) -> np.ndarray:
+        """Pa² `(bins,)` at the average microphone, less what the background may account for."""
+        power = diagonal(self.csm).mean(axis=1)
+        if not self.background:
+            return power
+        present, usual = self.along_rig
+        return (power - np.minimum(present, 2 * usual).sum(axis=1) / self.csm.shape[1]).clip(0)
+
     @property
     def frame_duration(self) -> float | None:
         """Seconds. For cross-spectra it follows from the bins, if they are those of an FFT."""
@@ -101,15 +121,17 @@ class Measurement:
 
     def select(self, rows: np.ndarray) -> Self:
         """These channels alone."""
+        some = replace(self, background=self.background and self.background.select(rows))
         if self.recording:
-            return self.of(self.recording.select(rows))
-        return replace(self, known_csm=self.csm[:, rows[:, None], rows])
+            return some.of(self.recording.select(rows))
+        return replace(some, known_csm=self.csm[:, rows[:, None], rows])
 
     def scaled(self, gains: np.ndarray) -> Self:
         """Each channel times its gain."""
+        scaled = replace(self, background=self.background and self.background.scaled(gains))
         if self.recording:
-            return self.of(self.recording.scaled(gains))
-        return replace(self, known_csm=self.csm * np.outer(gains, gains))
+            return scaled.of(self.recording.scaled(gains))
+        return replace(scaled, known_csm=self.csm * np.outer(gains, gains))
 
     def opening(self, seconds: float) -> Self:
         """The first `seconds` alone, of a recording that lasts longer."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from math import isqrt
 from typing import Any, Self
 
@@ -115,10 +116,29 @@ class SoundField:
         """Hertz `(bins,)`."""
         return self.measurement.frequencies
 
-    @property
+    @cached_property
     def csm(self) -> np.ndarray:
-        """The measured cross-spectra `(bins, mics, mics)`, in one-sided Pa² a bin."""
-        return self.measurement.csm
+        """The measured cross-spectra `(bins, mics, mics)` less any background, in Pa² a bin."""
+        measurement = self.measurement
+        if not measurement.background:
+            return measurement.csm
+        points = self.with_outside().as_points()[0]
+        sources = points.transfer(self.frequencies) * self.gains[:, None]
+        sources *= np.sqrt(points.spectra)[:, None]
+        # With those a little higher, they span what a frame's finite length adds.
+        nudged = self.frequencies, self.frequencies + measurement.bin_width / 4
+        rig = np.dstack([self.steering.vectors(measurement.rig.places, f) for f in nudged])
+        rig = rig[..., : None if measurement.bin_width else len(measurement.rig.places)]
+        rig *= self.gains[:, None]
+        return measurement.background.removed_from(
+            measurement.csm, measurement.rig.gain, rig, sources
+        )
+
+    @property
+    def snapshots(self) -> float:
+        """How many independent averages `csm` amounts to; a background adds its own chance."""
+        own, background = self.measurement.snapshots, self.measurement.background
+        return 1 / (1 / own + 1 / background.snapshots) if background else own
 
     @property
     def recording(self) -> Recording | None:

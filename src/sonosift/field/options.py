@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from sonosift.acoustics.region import Directions, Region
     from sonosift.acoustics.room import Room
     from sonosift.acoustics.steering import Steering
+    from sonosift.dsp.cross_spectra import CrossSpectra
+    from sonosift.dsp.recording import Recording
     from sonosift.field.grid_solver import GridSolver
 
 ARRAY, MEDIUM = "the array", "the medium"
@@ -133,6 +135,15 @@ class Options:
         "Trajectory | ArrayLike | None",
         _moving(
             file("(rows, 4), or from read_trajectory"), "FILE", "it follows a table time,x,y,z"
+        ),
+    ] = None
+    background: Annotated[
+        "Recording | CrossSpectra | None",
+        Option(
+            file("Recording or CrossSpectra"),
+            "FILE",
+            "the rig alone, whose sound is neither listed nor counted",
+            group=MEDIUM,
         ),
     ] = None
     speed_error: Annotated[

@@ -28,6 +28,7 @@ from sonosift.field.measurement import Band, Measurement, choose_frame, time_sca
 from sonosift.field.model import Ambient, SoundField
 from sonosift.field.motions import Declared, beside_tacho, declared_motion, moving_region
 from sonosift.field.options import OPTIONS, Options
+from sonosift.field.pairing import background_of, paired
 from sonosift.field.source import Source
 from sonosift.field.units import check_units
 from sonosift.limits import MAX_SOURCES
@@ -113,7 +114,7 @@ def pose(data: Data, options: Options) -> Problem:
     steering = replace(steering, propagation=_medium(steering.propagation, options, data.metadata))
     calibrated = options.calibration is not None or data.metadata.in_pascals
 
-    data = during(data, options.time)
+    data, inputs = during(data, options.time), data.channels
     moving = declared_motion(data, options, steering)
     data, health = checked_channels(data, microphones, options, steering)
     channels = np.asarray(health.usable)
@@ -141,8 +142,13 @@ def pose(data: Data, options: Options) -> Problem:
         region, near_region = moving_region(moving, given_region, steering.speed_of_sound), None
     steering = _facing(steering, region)
     _check_steering(steering, options, region)
+    measurement = _measurement(data, steering, region, options.band)
+    if options.background is not None:
+        factors = 1.0 if options.calibration is None else options.calibration
+        rig = background_of(options.background, _factors(factors, inputs, microphones), channels)
+        measurement = paired(measurement, rig, delay_spread(steering, region), options.band)
     return Problem(
-        measurement=_measurement(data, steering, region, options.band),
+        measurement=measurement,
         steering=steering,
         channels=channels,
         region=region,
@@ -164,6 +170,8 @@ def _check_options(options: Options, data: Data) -> None:
     if count is not None and count not in range(MAX_SOURCES + 1):
         raise InputError(f"the number of sources must be from 0 to {MAX_SOURCES}, not {count}")
     term_count(options.multipoles)
+    if options.background is not None and options.solver is not None:
+        raise InputError("the grid methods take no `background`; leave out it or `solver`")
     for name in ("speed_error", "position_error"):
         if not 0 <= (getattr(options, name) or 0) < np.inf:
             raise InputError(f"`{name}` must be 0 or more, not {getattr(options, name)}")
@@ -332,6 +340,8 @@ def _settings(options: Options, medium: Propagation, jet: object) -> dict[str, A
     )
     settings = {name: getattr(used, name) for name in OPTIONS}
     return {
-        name: value if value is None or is_dataclass(value) else np.asarray(value).tolist()
+        name: value
+        if value is None or is_dataclass(value) or isinstance(value, Data)
+        else np.asarray(value).tolist()
         for name, value in settings.items()
     }

@@ -56,7 +56,9 @@ def aligned(problem: Problem, lags: np.ndarray) -> Problem:
         f"{'later' if lag > 0 else 'earlier'} than the others, which was corrected; check that "
         "the converters start together"
     )
-    measurement = measurement.of(measurement.recording.advanced(lags))
+    recording, background = measurement.recording, measurement.background
+    background = background and background.advanced(lags / recording.rate)
+    measurement = replace(measurement, background=background).of(recording.advanced(lags))
     return replace(problem, measurement=measurement, warnings=(*problem.warnings, warning))
 
 

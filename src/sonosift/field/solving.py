@@ -63,7 +63,8 @@ def _by_search(problem: Problem, settings: Settings) -> tuple[SoundField, float]
     if measurement.recording or not fourier_sign.is_suspect(sound, findings, explained):
         return _completed(problem, sound, findings), explained
 
-    conjugate = replace(measurement, known_csm=measurement.csm.conj())
+    background = measurement.background and measurement.background.conjugated()
+    conjugate = replace(measurement, known_csm=measurement.csm.conj(), background=background)
     warnings = (fourier_sign.WARNING, *problem.warnings)
     flipped = replace(problem, measurement=conjugate, warnings=warnings)
     flipped, rival_findings = find_sources(flipped, settings)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from sonosift.field.model import SoundField
 from sonosift.field.scene import Scene
+from sonosift.io.background_schema import background_record, with_background
 from sonosift.io.reading import split_variable
 from sonosift.io.recording_reference import recording_record, referred_recording
 from sonosift.io.recordings import Paths
@@ -31,9 +32,11 @@ def save_scene(scene: SoundField, path: str | Path, home: str | Path | None = No
     target, recording = scene_path(path), scene.recording
     with create_versioned(target, "scene", _recording_files(scene)) as file:
         store_tree(file, "scene", scene_record(scene))
+        folder = Path(home).resolve() if home else target.resolve().parent
         if recording:
-            folder = Path(home).resolve() if home else target.resolve().parent
             store_tree(file, "recording", recording_record(recording, folder))
+        if scene.measurement.background:
+            store_tree(file, "background", background_record(scene.measurement, folder))
 
 
 def load_scene(path: str | Path, recording: Paths | None = None) -> Scene:
@@ -56,7 +59,10 @@ def load_scene(path: str | Path, recording: Paths | None = None) -> Scene:
         audio, version = None, int(file.attrs["format_version"])
         if "recording" in file:
             audio = referred_recording(load_tree(file["recording"]), source, recording)
-        return Scene.of(read_scene(load_tree(file["scene"]), version, audio))
+        sound = read_scene(load_tree(file["scene"]), version, audio)
+        if "background" in file:
+            sound = with_background(sound, load_tree(file["background"]), source)
+        return Scene.of(sound)
 
 
 def scene_path(path: str | Path) -> Path:
@@ -73,4 +79,6 @@ def scene_inputs(path: str | Path, scene: Scene) -> list[Path]:
 
 def _recording_files(scene: SoundField) -> list[Path]:
     specs = scene.recording.metadata.paths if scene.recording else ()
+    if background := scene.measurement.background:
+        specs += background.data.metadata.paths
     return [split_variable(spec)[0] for spec in specs]

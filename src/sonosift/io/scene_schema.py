@@ -15,6 +15,7 @@ from sonosift.acoustics.motion import Trajectory
 from sonosift.acoustics.region import Directions, Region
 from sonosift.acoustics.room import Room
 from sonosift.acoustics.steering import Steering
+from sonosift.dsp.cross_spectra import CrossSpectra
 from sonosift.dsp.recording import Metadata, Recording
 from sonosift.dsp.welch import snapshots
 from sonosift.field.grid_solver import GridSolver
@@ -152,6 +153,8 @@ def _setting_record(value: Any) -> Any:
             return {"kind": "list", "values": np.asarray(value)}
         case Region() | Directions():
             return {"kind": "region", "axes": _region_record(value)}
+        case Recording() | CrossSpectra():  # the background, which is stored beside the scene
+            return None
         case Room():
             return {"kind": "room", "planes": np.array(value.planes), "order": value.order}
         case Trajectory():

@@ -59,6 +59,8 @@ class Take:
     def files(self) -> list[Path]:
         """Every file that is read."""
         recordings = expand(self.source) if isinstance(self.source, Sequence) else []
+        if rig := paths_in(self.options).get("background"):
+            recordings += expand(rig)  # it may be a folder of channels
         return [split_variable(spec)[0] for spec in (*recordings, *paths_in(self.options).values())]
 
     def having(self, **options: Any) -> Self:
@@ -103,6 +105,8 @@ class Take:
         given.pop("steering", None)  # it has become `mics`
         if isinstance(given.get("trajectory"), str | Path):
             built["trajectory"] = read_trajectory(given["trajectory"])
+        if isinstance(rig := given.get("background"), str | Path):
+            built["background"] = replace(self, source=[str(rig)]).measurement()
         if self.reading.units:
             built["any_size"] = True
         if given.get("solver") == "paper" and given.get("region") is None:

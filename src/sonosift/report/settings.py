@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from sonosift.acoustics.boards import Board
 from sonosift.acoustics.region import Box
 from sonosift.acoustics.steering import Steering
+from sonosift.dsp.cross_spectra import CrossSpectra
+from sonosift.dsp.recording import Recording
 from sonosift.field.options import OPTIONS
 
 MOST_NUMBERS = 40  # that are listed: a room with a few more planes than a shoebox
@@ -31,6 +34,8 @@ def _shown(value: Any) -> Any:
         return value.name
     if isinstance(value, Steering):
         return f"{type(value).__name__} of {len(value.mics)} microphones"
+    if isinstance(value, Recording | CrossSpectra):
+        return ", ".join(Path(path).name for path in value.metadata.paths) or repr(value)
     if is_dataclass(value):
         return {field.name: _shown(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, np.ndarray | np.generic | list | tuple):

@@ -170,7 +170,7 @@ class Fit:
         ambient, add_inverse = self.ambient, self.ambient.add_inverse
         columns = self._filters, self._whitened, self._filtered_csm, self._correlated
         return Residual(
-            self.bins, ambient.noise, add_inverse if ambient.has_diffuse else None, columns
+            self.bins, ambient.noise, None if ambient.is_diagonal else add_inverse, columns
         )
 
     def cost(self) -> np.ndarray:

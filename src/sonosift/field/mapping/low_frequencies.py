@@ -58,7 +58,7 @@ def _is_pure(sound: SoundField, index: int, sounding: np.ndarray) -> bool:
     powers, components = np.linalg.eigh(sound.field_csm(np.array([index]))[0])
     diffuse = np.linalg.eigvalsh(sound.steering.diffuse_coherence(frequency)[0])
     noise = sound.ambient.noise[index].clip(0).mean()
-    noise *= 1.5 * (1 + np.sqrt(mics / sound.measurement.snapshots)) ** 2  # its largest component
+    noise *= 1.5 * (1 + np.sqrt(mics / sound.snapshots)) ** 2  # its largest component
     if powers[-1 - count] > PURE * diffuse[-1 - count] / diffuse[-1] * powers[-1] + noise:
         return False
     basis = np.linalg.qr(sound.transfer(frequency)[0][:, sounding])[0]

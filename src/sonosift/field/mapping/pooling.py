@@ -39,7 +39,7 @@ class Pools:
             starts,
             sizes,
             np.add.reduceat(sound.frequencies, starts) / sizes,
-            sound.measurement.snapshots * (1 + (sizes - 1) / HANN_REDUNDANCY),
+            sound.snapshots * (1 + (sizes - 1) / HANN_REDUNDANCY),
             csm / np.outer(sound.gains, sound.gains.conj()),
         )
 

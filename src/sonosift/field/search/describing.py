@@ -9,6 +9,7 @@ from sonosift.field.model import Ambient, SoundField
 from sonosift.field.problem import Problem
 from sonosift.field.search.listing import Emitters, list_emitters
 from sonosift.field.search.locator import Findings
+from sonosift.field.search.rig import without_rig
 from sonosift.field.search.settings import Settings
 from sonosift.field.search.spectra import measure_spectra
 from sonosift.field.source import Echo, Source
@@ -17,6 +18,7 @@ from sonosift.limits import MAX_SOURCES
 
 def describe(problem: Problem, findings: Findings, settings: Settings) -> SoundField:
     """The sound field that `findings` amount to."""
+    problem, findings = without_rig(problem, findings, settings)
     fit = findings.fit
     emitters = list_emitters(problem, fit, findings.assignment, settings)
     spectra = findings.spectra or measure_spectra(fit, settings)

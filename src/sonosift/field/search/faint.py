@@ -37,7 +37,7 @@ def with_faint_sources(problem: Problem, findings: Findings, settings: Settings)
     ).locate()
     if faint.fit.ambient.is_reverberant or not len(faint.fit):
         return findings
-    return _together(_only(findings, is_known), faint, settings)
+    return _together(only(findings, is_known), faint, settings)
 
 
 def _may_hide_sources(fit: Fit, settings: Settings) -> bool:
@@ -64,7 +64,7 @@ def _whole_remainder(fit: Fit, settings: Settings) -> Measurement:
     )
 
 
-def _only(findings: Findings, kept: np.ndarray) -> Findings:
+def only(findings: Findings, kept: np.ndarray) -> Findings:
     old = findings.assignment
     numbers = np.append(np.where(kept, np.cumsum(kept) - 1, NO_PARENT), NO_PARENT)
     parts = numbers[old.parent], old.delay, old.is_echo, old.is_duplicate

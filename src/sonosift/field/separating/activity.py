@@ -21,7 +21,7 @@ from sonosift.dsp.stft import Stft
 from sonosift.dsp.streaming import spectra_in_blocks
 from sonosift.field.model import SoundField
 from sonosift.field.separating import classes
-from sonosift.field.separating.beams import signal_filters
+from sonosift.field.separating.beams import rig_csm, signal_filters
 from sonosift.parallel import own_threads
 
 VOICE_BINS, OWN_BINS = 128, 8  # evenly over a voice's band; and where each source stands out
@@ -172,6 +172,9 @@ def _by_beams(
         field = filters * sound.gains
         passed = np.vecdot(field, field @ sound.steering.diffuse_coherence(frequencies)).real
         noise += sound.interpolated(sound.ambient.diffuse, frequencies) @ passed
+    if sound.measurement.background:
+        field = filters * sound.gains
+        noise += np.vecdot(field, field @ rig_csm(sound, frequencies)).real.sum(axis=0)
     single = filters.astype(np.complex64)
 
     def listen(spectra: np.ndarray) -> Hearing:

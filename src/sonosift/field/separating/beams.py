@@ -3,7 +3,7 @@
 import numpy as np
 
 from sonosift.dsp import speech
-from sonosift.dsp.covariance import adjoint, loaded
+from sonosift.dsp.covariance import adjoint, inner, loaded
 from sonosift.dsp.stft import Stft, frame_near
 from sonosift.errors import InputError
 from sonosift.field.model import SoundField
@@ -50,16 +50,32 @@ def signal_filters(sound: SoundField, frequencies: np.ndarray) -> np.ndarray:
         deviations = np.sqrt(sound.interpolated(spectra, band))
         vectors = sound.transfer(band) * deviations[:, None]
         noise = sound.interpolated(white, band)[..., None]
-        if sound.ambient.diffuse.any():
+        if sound.ambient.diffuse.any() or sound.measurement.background:
             diffuse = sound.interpolated(sound.ambient.diffuse, band)[:, None, None]
             ambient = diffuse * sound.steering.diffuse_coherence(band) + noise * np.eye(count)
-            whitened = _solve_real(ambient, vectors)
+            if sound.measurement.background:
+                whitened = np.linalg.solve(ambient + OVERSTATEMENT * rig_csm(sound, band), vectors)
+            else:
+                whitened = _solve_real(ambient, vectors)
         else:
             whitened = vectors / noise
         gram = adjoint(vectors) @ whitened + np.eye(vectors.shape[2])
         return deviations[..., None] * (np.linalg.inv(gram) @ adjoint(whitened)) / sound.gains
 
     return np.concatenate(map_slices(solve, len(frequencies), BLOCK_VALUES // count**2 + 1))
+
+
+def rig_csm(sound: SoundField, frequencies: np.ndarray) -> np.ndarray:
+    """The background's sound `(bins, mics, mics)` in the run, with the learned gains taken out."""
+    background = sound.measurement.background
+    assert background
+    csm = background.components.csm(background.bins_at(frequencies))
+    csm *= sound.measurement.rig.gain / np.outer(sound.gains, sound.gains.conj())
+    # Its emitters' own vectors are exact between its bins, and so give deeper nulls.
+    vectors = sound.steering.vectors(sound.measurement.rig.places, frequencies)
+    vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-100)
+    powers = inner(vectors, csm @ vectors, axis=1).real
+    return (csm + (vectors * powers[:, None]) @ adjoint(vectors)) / 2
 
 
 def robust_beams(sound: SoundField, frequencies: np.ndarray) -> np.ndarray:

@@ -26,7 +26,9 @@ def needs_learning(sound: SoundField) -> bool:
 
     So it is in a room, and where there are too few microphones to cancel all the other sources.
     """
-    recording = sound.require_recording()
+    recording, background = sound.require_recording(), sound.measurement.background
+    if background and background.power > sound.received_power().sum():
+        return False  # filters would learn the rig, which the beams know and cancel
     is_long = recording.duration >= speech.SHORTEST_EXCERPT * speech.time_scale(recording.rate)
     has_echoes = any(source.echoes for source in sound.sources)
     is_crowded = len(sound.sources) > len(sound.mics)
@@ -63,7 +65,7 @@ def on_spread_mics(sound: SoundField, count: int, first: int = 0) -> SoundField:
         ),
         ambient=replace(sound.ambient, noise=sound.ambient.noise[:, rows], outside=()),
         steering=sound.steering.select(rows),
-        measurement=sound.measurement.of(sound.require_recording().select(rows)),
+        measurement=sound.measurement.select(rows),
         channels=sound.channels[rows],
         gains=sound.gains[rows],
     )
