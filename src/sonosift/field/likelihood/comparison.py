@@ -21,6 +21,9 @@ BLOCK_VALUES = 2**18  # bins times microphones squared
 # Of the rig's power: the weight is loaded until it cannot favour the background's chance errors,
 # which are those of its noise times microphones over snapshots, by more.
 OVERFIT = 0.03
+# Of the rig's loudest component. With less loading, the filter for a place on the rig would take
+# the steering vector's own errors for another source's sound, and cancel what it should measure.
+SELF_NULLING = 0.05
 LEAST_FREE = 0.5  # of the snapshots, once each component has taken one: the limit of that law
 RIDGE = 1e-6  # holds still what the array cannot tell apart
 CLEARLY_MORE = 3.0  # times the background: a louder run says nothing of what chance gives
@@ -80,7 +83,8 @@ def _compare(
 
     vectors = steering_vectors(bins.space, parameters, bins.frequencies)
     columns, units = vectors.rows.swapaxes(1, 2), bins.scale[:, None] / vectors.norms**2
-    loading = LOADING + floor * max(1, bins.mics / background.snapshots / OVERFIT)
+    loading = LOADING + SELF_NULLING * background.components.powers[own].max(axis=1) / bins.scale
+    loading += floor * max(1, bins.mics / background.snapshots / OVERFIT)
     model = components + (columns * (spectra / units)[:, None]) @ adjoint(columns)
     weight = np.linalg.inv(add_to_diagonal(model, loading[:, None]))
 
