@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from sonosift.field.likelihood.bins import LOADING
 from sonosift.field.model import SoundField
 
 WAVELENGTHS = 0.5  # across the array, below which a diffuse field is nearly one component
@@ -34,9 +35,9 @@ def without_unplaced_sound(sound: SoundField) -> SoundField:
     if not doubted:
         return sound
     received = sound.received_power()
-    bins = [k for k in doubted if not _is_pure(sound, k, received[k] > MINOR * received[k].sum())]
+    is_own = [_is_own(sound, k, received[k] / received[k].sum()) for k in doubted]
     kept = np.ones(spectra.shape)
-    kept[bins] = np.minimum(caps / spectra[bins].clip(np.finfo(float).tiny), 1)
+    kept[doubted] = np.minimum(caps / spectra[doubted].clip(np.finfo(float).tiny) + is_own, 1)
     kept[:, ~np.any(kept * spectra, axis=0)] = 1  # a source that was found by that sound alone
     sources = [
         replace(source, spectrum=source.spectrum * share)
@@ -50,9 +51,19 @@ def without_unplaced_sound(sound: SoundField) -> SoundField:
     )
 
 
-def _is_pure(sound: SoundField, index: int, sounding: np.ndarray) -> bool:
-    """Whether that bin has one component for each source that is `sounding`, and from its place."""
-    count, frequency, mics = sounding.sum(), sound.frequencies[[index]], len(sound.mics)
+def _is_own(sound: SoundField, index: int, shares: np.ndarray) -> np.ndarray:
+    """Whether each source's part of that bin, by `shares` `(sources,)`, is clearly its own."""
+    vectors, mics = sound.transfer(sound.frequencies[[index]])[0], len(sound.mics)
+    vectors /= np.linalg.norm(vectors, axis=0)
+    basis = np.linalg.qr(vectors[:, shares > MINOR])[0]
+    # A minor source that the fit cannot tell from the others takes a part of theirs by chance.
+    apart = shares * (1 - np.linalg.norm(basis.conj().T @ vectors, axis=0) ** 2)
+    return ((shares > MINOR) | (mics * apart > LOADING)) & _is_pure(sound, index, basis)
+
+
+def _is_pure(sound: SoundField, index: int, basis: np.ndarray) -> bool:
+    """Whether that bin holds nothing but the waves that `basis` `(mics, waves)` spans."""
+    (mics, count), frequency = basis.shape, sound.frequencies[[index]]
     if count >= mics:
         return True
     powers, components = np.linalg.eigh(sound.field_csm(np.array([index]))[0])
@@ -61,6 +72,5 @@ def _is_pure(sound: SoundField, index: int, sounding: np.ndarray) -> bool:
     noise *= 1.5 * (1 + np.sqrt(mics / sound.snapshots)) ** 2  # its largest component
     if powers[-1 - count] > PURE * diffuse[-1 - count] / diffuse[-1] * powers[-1] + noise:
         return False
-    basis = np.linalg.qr(sound.transfer(frequency)[0][:, sounding])[0]
     aligned = np.linalg.norm(components[:, -1].conj() @ basis) ** 2
     return bool(aligned > ALIGNED - noise / powers[-1])

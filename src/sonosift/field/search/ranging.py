@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from sonosift.field.likelihood.fit import Fit
 from sonosift.field.likelihood.scoring import standard_errors
 from sonosift.field.problem import Problem
 from sonosift.field.search.locator import Locator
@@ -12,7 +13,7 @@ from sonosift.field.search.settings import Settings
 
 
 def in_likelier_region(problem: Problem, settings: Settings) -> Problem:
-    """`problem` over its `near_region`, if a first look finds its loudest source clearly there."""
+    """`problem` over its `near_region`, if a first look finds its loudest source clearly near."""
     if problem.near_region is None:
         return problem
     near = problem.over(problem.near_region)
@@ -24,4 +25,15 @@ def in_likelier_region(problem: Problem, settings: Settings) -> Problem:
     loudest = fit.gamma.sum(axis=0).argmax()
     error = np.linalg.norm(standard_errors(fit)[loudest] / fit.scales[loudest])
     is_inside = near.region.contains(fit.space.folded(fit.parameters)[loudest])
-    return near if is_inside and error < settings.listing.vague_range else problem
+    is_bent = _beyond_plane_wave(fit, loudest) > settings.reflections.trace
+    return near if (is_inside or is_bent) and error < settings.listing.vague_range else problem
+
+
+def _beyond_plane_wave(fit: Fit, emitter: int) -> float:
+    """The share of an emitter's sound that a direction leaves, for other sources to explain."""
+    steering = fit.space.steering
+    direction = fit.positions[emitter] - steering.layout.centre
+    direction /= np.linalg.norm(direction)
+    waves = steering.plane_waves().vectors(direction[None], fit.bins.frequencies)[..., 0]
+    taken = np.abs(np.vecdot(waves, fit.vectors.rows[:, emitter])) ** 2 / np.vecdot(waves, waves)
+    return float(1 - np.average(taken.real, weights=fit.gamma[:, emitter] + 1e-30))

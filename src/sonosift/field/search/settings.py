@@ -78,7 +78,7 @@ class Tones:
     only_sound: float = 0.2  # of an emitter's sound: if the tone is so much, it may be a side lobe
     misfit: float = 1.5  # times what chance leaves: a hum in the cables has no wavefront
     ranges: tuple[float, float] = (0.5, 50.0)  # apertures: nearer, the grid would grow without end
-    phase_step: float = 2.0  # radians between points: a source midway still outdoes most side lobes
+    phase_step: float = 1.3  # radians between points, if affordable: few microphones need so little
     grid_values: int = 2**23  # points times microphones
     tries: int = 2**15  # points that are refined, times microphones: few have high side lobes
     wavefronts: int = 8  # of one tone: a source with its images in a corner
