@@ -44,8 +44,6 @@ def with_extended_sources(sound: SoundField, misfit: float) -> SoundField:
     lowest = WAVELENGTHS * steering.speed_of_sound / steering.layout.aperture
     if len(sound.mics) < FEWEST_MICS or not region.free.any():
         return sound
-    if steering.propagation.room:
-        return sound  # late images are only partly coherent within a frame, which looks like extent
     is_noisy = bool(sound.ambient.noise.sum() > NOISY * diagonal(sound.csm).sum())
     is_reverberant = sound.ambient.diffuse.any() and sound.is_reverberant
     if misfit < MISFIT and len(sound.sources) <= FEW and not (is_reverberant or is_noisy):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sonosift.errors import Limitation
+from sonosift.field.likelihood.fit import Fit
 from sonosift.field.model import Ambient, SoundField
 from sonosift.field.problem import Problem
 from sonosift.field.search.listing import Emitters, list_emitters
@@ -47,27 +47,12 @@ def describe(problem: Problem, findings: Findings, settings: Settings) -> SoundF
 
     listed, outside = _chosen(findings, emitters, problem.options.sources)
     sources = [source(emitter) for emitter in listed]
-    warnings = []
-    if problem.region_given or not sources:
-        limits = settings.listing
-        share = (
-            limits.strong_outside_in_rooms if fit.ambient.is_reverberant else limits.strong_outside
-        )
-        strong = outside[received[outside] > share * received[listed].max(initial=0)]
-        warnings = [_outside_warning(problem, emitters.coordinates[k]) for k in strong]
-    if len(fit) >= MAX_SOURCES:
-        warnings.append(
-            f"the search stopped at its limit of {MAX_SOURCES} sources and echoes, so fainter ones "
-            "may be missing; narrow the band or the region"
-        )
-    warnings += map(Limitation, _limitations(problem, sources, settings))
-
     region = problem.region
     if not problem.region_given:
         region = region.widened(emitters.coordinates[listed])
     ambient = Ambient(spectra.noise, spectra.diffuse, tuple(map(source, outside)))
     problem = replace(problem, region=region, measurement=fit.bins.measurement)
-    return problem.sound_field(sources, ambient, fit.bins.gains, warnings)
+    return problem.sound_field(sources, ambient, fit.bins.gains)
 
 
 def upright(weights: np.ndarray) -> np.ndarray | None:
@@ -90,14 +75,38 @@ def _chosen(
     return listed, np.setdiff1d(outside, listed)
 
 
-def _outside_warning(problem: Problem, coordinates: np.ndarray) -> str:
+def with_caveats(problem: Problem, sound: SoundField, fit: Fit, settings: Settings) -> SoundField:
+    """`sound`, which `fit` led to, with its warnings and notes."""
+    warnings, limits = [], settings.listing
+    if sound.ambient.outside and (problem.region_given or not sound.sources):
+        share = (
+            limits.strong_outside_in_rooms if fit.ambient.is_reverberant else limits.strong_outside
+        )
+        received = sound.with_outside().received_power().sum(axis=0)
+        listed, outside = np.split(received, [len(sound.sources)])
+        warnings = [
+            _outside_warning(problem, source)
+            for source, power in zip(sound.ambient.outside, outside, strict=True)
+            if power > share * listed.max(initial=0)
+        ]
+    if len(fit) >= MAX_SOURCES:
+        warnings.append(
+            f"the search stopped at its limit of {MAX_SOURCES} sources and echoes, so fainter ones "
+            "may be missing; narrow the band or the region"
+        )
+    notes = _limitations(problem, sound.sources, settings)
+    return replace(sound, warnings=(*sound.warnings, *warnings), notes=(*sound.notes, *notes))
+
+
+def _outside_warning(problem: Problem, source: Source) -> str:
+    coordinates = problem.region.coordinates(source.place[None])[0]
     return (
         f"a strong source lies outside the region, near {problem.region.label(coordinates)}; "
         "widen the region to include it"
     )
 
 
-def _limitations(problem: Problem, sources: list[Source], settings: Settings) -> list[str]:
+def _limitations(problem: Problem, sources: tuple[Source, ...], settings: Settings) -> list[str]:
     if not sources:
         return []
     positions = np.array([source.place for source in sources])

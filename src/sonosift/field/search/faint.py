@@ -23,7 +23,7 @@ from sonosift.field.search.spectra import Spectra, measure_spectra, over_all_bin
 def with_faint_sources(problem: Problem, findings: Findings, settings: Settings) -> Findings:
     """`findings`, and after them the sources that their emitters hid."""
     fit, assignment = findings.fit, findings.assignment
-    if problem.options.sources is not None or findings.spectra:
+    if problem.options.sources is not None or findings.spectra or findings.is_paused:
         return findings
     # What was taken for a faint copy is judged again: a true one goes out with its original.
     is_known = assignment.is_original | assignment.is_echo

@@ -1,6 +1,7 @@
 """The sources of a problem: from onsets where those tell more, else from averages over time."""
 
 from sonosift.acoustics.region import Directions
+from sonosift.field.likelihood.fit import Fit
 from sonosift.field.likelihood.statistics import misfit
 from sonosift.field.problem import Problem
 from sonosift.field.search.census import take_census
@@ -12,8 +13,16 @@ from sonosift.field.search.uncertainty import has_known_ranges, with_true_errors
 from sonosift.field.search.voting import is_small
 
 
-def find_sources(problem: Problem, settings: Settings) -> tuple[Problem, Findings]:
-    """`problem` with the region that the sources are in, and the findings."""
+def find_sources(
+    problem: Problem, settings: Settings, paused: Fit | None = None
+) -> tuple[Problem, Findings]:
+    """`problem` with the region that the sources are in, and the findings.
+
+    Given the fit at which a search of it `paused`, that search goes on.
+    """
+    if paused is not None:
+        findings = locate_in_segments(problem, settings, paused)
+        return problem, with_true_errors(problem, findings, settings)
     census = take_census(problem, settings)
     if census is None or len(census.findings.fit) < (problem.options.sources or 0):
         return _from_averages(problem, settings)

@@ -44,7 +44,7 @@ class Search:
     def run(self, fit: Fit) -> Fit:
         """`fit` with every emitter that stands out."""
         effort, acceptance = self.settings.effort, self.settings.acceptance
-        tally = _Tally(self._source_count(fit), acceptance.outside_rounds, effort.gain_rounds)
+        tally = _Tally(self.source_count(fit), acceptance.outside_rounds, effort.gain_rounds)
         for _ in range(effort.rounds):
             grown = self._grown_inside(fit)
             grown = self._grown_at_tones(grown, tally, is_stuck=grown is fit)
@@ -53,7 +53,7 @@ class Search:
                 grown = self._grown_in_mirrors(grown)
             if grown is not fit:
                 fit = grown
-                tally.count(self._source_count(fit))
+                tally.count(self.source_count(fit))
                 if tally.sources >= effort.most_sources:
                     break
                 if not self._finds_only_copies(fit, tally):
@@ -69,16 +69,17 @@ class Search:
     def with_at_least(self, fit: Fit, count: int) -> Fit:
         """`fit` with `count` sources in the region, even if they do not stand out."""
         for _ in range(count):
-            if (found := self._source_count(fit)) >= count:
+            if (found := self.source_count(fit)) >= count:
                 break
             best = self.inside.propose(fit).only([0])
             forced = settled(fit.joined(best.parameters, best.free), self.settings)
-            if self._source_count(forced) <= found:  # it drifted off, so hold it where it was
+            if self.source_count(forced) <= found:  # it drifted off, so hold it where it was
                 forced = fit.joined(best.parameters, np.zeros_like(best.free))
             fit = forced
         return fit
 
-    def _source_count(self, fit: Fit) -> int:
+    def source_count(self, fit: Fit) -> int:
+        """How many of its emitters are sources in the region."""
         inside = fit.space.region.contains(fit.space.folded(fit.parameters))
         return int(np.sum(assign_reflections(fit, self.settings).is_original & inside))
 

@@ -22,17 +22,22 @@ from sonosift.field.search.settings import Settings
 from sonosift.field.search.spectra import Spectra
 from sonosift.field.search.tones import SpectralPeaks
 from sonosift.field.search.walls import MirrorImages
+from sonosift.limits import MAX_SOURCES
 
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """A final `fit`, with each emitter's `assignment`, detection `statistic` and `errors`."""
+    """A final `fit`, with each emitter's `assignment`, detection `statistic` and `errors`.
+
+    If the search `is_paused` at a crowd of sources, they are rough, and more may be left.
+    """
 
     fit: Fit
     assignment: Assignment
     statistic: np.ndarray
     errors: np.ndarray
     spectra: Spectra | None = None
+    is_paused: bool = False
 
     @classmethod
     def of(cls, fit: Fit, settings: Settings) -> Self:
@@ -95,13 +100,15 @@ class Locator:
         fits = []
         for start in starts if self.space.steering.layout.dimensions > 1 else starts[::-1]:
             fits.append(self._in_room(start(fit)))
-            if misfit(fits[-1]) < self.settings.acceptance.misfit:
+            if misfit(fits[-1]) < self.settings.acceptance.misfit or self.has_crowd(fits[-1]):
                 return fits[-1]
         return min(fits, key=lambda fit: fit.cost().sum())
 
     def _in_room(self, start: Fit) -> Fit:
         fit = self.search.run(start)
-        return self.search.run(at_likeliest_ranges(fit, self.settings)) if len(fit) else fit
+        if not len(fit) or self.has_crowd(fit):
+            return fit
+        return self.search.run(at_likeliest_ranges(fit, self.settings))
 
     @cached_property
     def _without_walls(self) -> "Locator":
@@ -127,13 +134,20 @@ class Locator:
             fit = fit.with_better_ambient(self.settings.ambient)
         return pruned(settled(pruned(fit, self.settings), self.settings), self.settings)
 
-    def locate(self) -> Findings:
-        """The emitters of the problem's own measurement."""
+    def has_crowd(self, fit: Fit) -> bool:
+        """Whether the search paused at `fit`, before its last limit."""
+        most = self.settings.effort.most_sources
+        return most <= len(fit) and most < MAX_SOURCES and most <= self.search.source_count(fit)
+
+    def locate(self, earlier: Fit | None = None) -> Findings:
+        """The emitters of the problem's own measurement, from those of a paused search on."""
         settings, count = self.settings, self.problem.options.sources
-        fit = self.find(self.problem.measurement)
+        fit = self.find(self.problem.measurement, earlier)
         if count is not None:  # the user's count stands, however weak or close the sources are
             fit = self.search.with_at_least(fit, int(count))
             return Findings.of(self.polished(self.on_final_bins(fit)), settings)
+        if self.has_crowd(fit):
+            return replace(Findings.of(fit, settings), is_paused=True)
         fit = fit.only(~assign_reflections(fit, settings).is_duplicate)
         fit = self.polished(self.on_final_bins(fit))
         fit = fit.only(detection_statistic(fit) > settings.acceptance.threshold)

@@ -88,12 +88,14 @@ def segment_duration(measurement: Measurement) -> float:
     return speech.TURN * speech.time_scale(recording.rate) if recording else np.inf
 
 
-def locate_in_segments(problem: Problem, settings: Settings) -> Findings:
-    """The emitters of all segments, measured on the whole recording."""
+def locate_in_segments(
+    problem: Problem, settings: Settings, earlier: Fit | None = None
+) -> Findings:
+    """The emitters of all segments, measured on the whole. One goes on from an `earlier` fit."""
     recording = problem.measurement.recording
     count = round(recording.duration / segment_duration(problem.measurement)) if recording else 1
     if count <= 1:
-        return Locator(problem, settings).locate()
+        return Locator(problem, settings).locate(earlier)
     sightings, whole, gains = _search_segments(problem, count, settings)
     locator = Locator(replace(problem, measurement=whole), settings)
     fit, is_brief = _fit_to_whole(locator, sightings, gains)
@@ -102,7 +104,7 @@ def locate_in_segments(problem: Problem, settings: Settings) -> Findings:
     if wanted and wanted > findings.assignment.is_original.sum():
         fit = locator.search.with_at_least(locator.search.run(findings.fit), int(wanted))
         return Findings.of(fit, settings)
-    return findings
+    return replace(findings, is_paused=locator.has_crowd(fit))
 
 
 def _search_segments(

@@ -10,10 +10,11 @@ from typing import Self
 import numpy as np
 
 from sonosift.acoustics.geometry import distances
+from sonosift.acoustics.steering import Steering
 from sonosift.field.likelihood.fit import Fit
 from sonosift.field.likelihood.statistics import shared_sound
 from sonosift.field.search.proposers import Candidates, candidates_at
-from sonosift.field.search.settings import Settings
+from sonosift.field.search.settings import Settings, UnknownWalls
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,20 +43,17 @@ class Walls:
         is_plausible = (limits.reflected[0] < reflected) & (reflected < limits.reflected[1])
         images, sources = np.nonzero(is_copy & is_later & is_plausible)
 
-        normals = positions[sources] - positions[images]
-        normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-        offsets = np.vecdot(normals, positions[sources] + positions[images]) / 2
+        normals, offsets = walls_between(positions[sources], positions[images])
         ranges = ranges.mean(axis=1)
-        misses = _mirrored(positions[sources], normals, offsets) - positions[images]
+        misses = mirrored(positions[sources], normals, offsets) - positions[images]
         agrees = np.linalg.norm(misses, axis=2) < limits.near * ranges[images]
         is_witnessed = np.any(
             agrees & ~is_copy[np.ix_(sources, sources)] & (sources[:, None] != sources), axis=1
         )
 
-        clearance = normals @ steering.layout.centre - offsets
-        is_lossy = reflected[images, sources] < limits.lossless
-        is_far = clearance > np.where(is_lossy, *limits.aside) * ranges[sources]
-        kept = is_witnessed | (is_far & (clearance > limits.clearance * steering.layout.aperture))
+        kept = is_witnessed | is_likely_wall(
+            steering, positions[sources], positions[images], reflected[images, sources], limits
+        )
         return cls(images[kept], sources[kept], normals[kept], offsets[kept], agrees.sum(1)[kept])
 
 
@@ -69,7 +67,7 @@ class MirrorImages:
         walls, positions = Walls.of(fit, self.settings), fit.front_positions
         in_front = walls.normals @ positions.T > walls.offsets[:, None]
         known = positions
-        for image in _mirrored(positions, walls.normals, walls.offsets)[in_front][:, None]:
+        for image in mirrored(positions, walls.normals, walls.offsets)[in_front][:, None]:
             reach = self.settings.walls.near * fit.space.steering.ranges(image)
             if distances(image, known).min() > reach:
                 known = np.vstack([known, image])
@@ -77,7 +75,28 @@ class MirrorImages:
         return candidates_at(fit, coordinates, np.ones(coordinates.shape, bool))
 
 
-def _mirrored(positions: np.ndarray, normals: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """`(walls, positions, 3)`."""
+def walls_between(sources: np.ndarray, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The normals `(n, 3)`, towards `sources`, and offsets of the planes midway to `images`."""
+    normals = sources - images
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    return normals, np.vecdot(normals, sources + images) / 2
+
+
+def is_likely_wall(
+    steering: Steering,
+    sources: np.ndarray,
+    images: np.ndarray,
+    reflected: np.ndarray,
+    limits: UnknownWalls,
+) -> np.ndarray:
+    """Whether a wall midway, with that share of power `reflected`, keeps clear of the array."""
+    normals, offsets = walls_between(sources, images)
+    clearance = normals @ steering.layout.centre - offsets
+    aside = np.where(reflected < limits.lossless, *limits.aside) * steering.ranges(sources)
+    return clearance > np.maximum(aside, limits.clearance * steering.layout.aperture)
+
+
+def mirrored(positions: np.ndarray, normals: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """The images `(walls, positions, 3)` in planes `normals · x = offsets`."""
     heights = normals @ positions.T - offsets[:, None]
     return positions - 2 * heights[..., None] * normals[:, None]
