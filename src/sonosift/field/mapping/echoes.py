@@ -146,5 +146,5 @@ def _doubt(sound: SoundField, source: Source, image: Source) -> str:
     here, there = (sound.region.label(each.place) for each in (source, image))
     return (
         f"the sound near {there} may be a mirror image of the source near {here}, which has no "
-        "sound low enough to tell; if a wall or floor lies between them, give it as `room`"
+        "sound low enough to tell; if a wall or floor lies between them, give it as a plane"
     )
