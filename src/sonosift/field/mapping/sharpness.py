@@ -3,7 +3,7 @@
 import numpy as np
 
 from sonosift.acoustics.region import mesh
-from sonosift.field.mapping.beamforming import beam_norms, beam_outputs, off_diagonal
+from sonosift.field.mapping.beamforming import BEAM, beam_norms, beam_outputs, off_diagonal
 from sonosift.field.mapping.cloud import beam_widths
 from sonosift.field.mapping.matching import covariance, frobenius
 from sonosift.field.mapping.pooling import Pools
@@ -12,6 +12,8 @@ from sonosift.field.model import SoundField
 RING = 0.8  # beams: a neighbour that the array resolves lies well beyond
 UPPER = 0.3  # of a source's sound, from the top down: there the beam is narrowest
 BINS = 12
+NUDGE = 1e-3  # beams
+BLUNT = 4.0  # times the narrowest width: along such an axis, as in range, a ring tells nothing
 
 
 def surroundings(sound: SoundField, pools: Pools) -> tuple[np.ndarray, np.ndarray]:
@@ -28,9 +30,6 @@ def surroundings(sound: SoundField, pools: Pools) -> tuple[np.ndarray, np.ndarra
     csm = off_diagonal(pools.without_sources(sound).csm)
     csm = (csm + covariance(own, pools.mean(sound.spectra)[:, None])) / scale
     shares = pools.mean(sound.received_power()) / scale[:, 0]
-    directions = mesh([np.arange(-2, 3) if free else np.zeros(1) for free in region.free])
-    directions = directions[np.abs(directions).max(axis=1) == 2]
-    directions = directions / np.linalg.norm(directions, axis=1, keepdims=True)
     ratios, deviations = np.zeros((2, len(sound.sources)))
     for index, centre in enumerate(region.coordinates(sound.positions)):
         # Squared, so that a tone outweighs what its point took of the sound around it.
@@ -39,12 +38,8 @@ def surroundings(sound: SoundField, pools: Pools) -> tuple[np.ndarray, np.ndarra
         upper = upper[np.argsort(-share[upper])[:BINS]]
         weights = share[upper] / share[upper].sum()
         frequency = weights @ pools.frequencies[upper]
-        ring = RING * directions * beam_widths(steering, region, centre[None], frequency)
-        ring = region.positions(centre + ring)
-        here = np.tile(sound.positions[index], (len(ring), 1))
-        # Along an axis that the array hardly resolves, the ring is still on the source.
-        gaps = steering.phase_gaps(here, ring, frequency)
-        beside = steering.vectors(ring[gaps >= 0.7 * gaps.max()], pools.frequencies[upper])
+        ring = region.positions(centre + RING * _ring(sound, centre, frequency))
+        beside = steering.vectors(ring, pools.frequencies[upper])
 
         norms = beam_norms(vector)
         power = (beam_outputs(csm, vector) / norms).clip(0)
@@ -56,3 +51,26 @@ def surroundings(sound: SoundField, pools: Pools) -> tuple[np.ndarray, np.ndarra
         deviations[index] = np.sqrt(weights**2 @ (chance / norms[:, 0])[upper]) / level
         csm += np.clip(1 - 3 * ratios[index], 0, 1) * (rest - csm)
     return ratios, deviations
+
+
+def _ring(sound: SoundField, centre: np.ndarray, frequency: float) -> np.ndarray:
+    """Steps `(n, axes)` of one beam from `centre`, all around it.
+
+    They follow the beam's own axes, since off the array's axis it lies oblique to the region's.
+    """
+    steering, region = sound.steering, sound.region
+    units = np.diag(beam_widths(steering, region, centre[None], frequency)[0])[region.free]
+    pairs = NUDGE * (units[:, None] + units).reshape(-1, len(centre))
+    here = np.tile(region.positions(centre[None]), (len(pairs), 1))
+    gaps = steering.phase_gaps(here, region.positions(centre + pairs), frequency) / (NUDGE * BEAM)
+    squares = gaps.reshape(len(units), -1) ** 2
+    own = np.diag(squares) / 4
+    metric = (squares - own - own[:, None]) / 2
+    # The widths are compared as lengths, or as angles.
+    lengths = np.linalg.norm(region.positions(centre + NUDGE * units) - here[:1], axis=1) + 1e-300
+    sharpness, axes = np.linalg.eigh(metric / lengths / lengths[:, None])
+    is_sharp = BLUNT**2 * sharpness >= sharpness[-1]
+    beams = (axes[:, is_sharp] / np.sqrt(sharpness[is_sharp].clip(1e-300))).T / lengths @ units
+    directions = mesh([np.arange(-2, 3)] * len(beams))
+    directions = directions[np.abs(directions).max(axis=1) == 2]
+    return directions / np.linalg.norm(directions, axis=1, keepdims=True) @ beams
