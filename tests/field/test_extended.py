@@ -18,10 +18,10 @@ LINE, LENGTH = np.linspace(*ENDS, 41), np.linalg.norm(ENDS[1] - ENDS[0])
 PASCAL_DB = 93.98
 
 
-def heard(places, seed=0, seconds=0.5, far_field=False):
+def heard(places, seed=0, seconds=0.5, **medium):
     """Independent sources that add up to 1 Pa."""
     signals = noise(len(places), seconds, seed) / np.sqrt(len(places))
-    steering = PathSteering(MICS, ss.Propagation(far_field=far_field))
+    steering = PathSteering(MICS, ss.Propagation(**medium))
     return heard_by(steering, signals, places).sum(axis=0)
 
 
@@ -62,6 +62,34 @@ def test_a_patch():
     assert patch.extent.kind == "patch" and patch.size == pytest.approx([0.36, 0.24], abs=0.04)
     assert abs(unit(patch.extent.sides[0]) @ [0.8, 0.6, 0]) > 0.98
     assert patch.level_db == pytest.approx(PASCAL_DB, abs=0.4)
+
+
+def test_a_line_near_the_axis_is_whole_in_a_box():
+    ends = np.array([[0.25, -0.4, 1.55], [-0.03, 0.2, 1.55]])
+    (line,) = decomposed(heard(np.linspace(*ends, 50)), None).sources
+    assert line.extent.outline(line.position) == pytest.approx(ends, abs=0.06)
+
+
+@pytest.mark.parametrize("given", [False, True])
+def test_a_floor_adds_no_line(given):
+    floor = ss.Room([(0, 1, 0, -1.2, 0.9)])
+    scene = decomposed(heard(LINE, room=floor), None, room=floor if given else None)
+    (line,) = scene.sources
+    assert line.size == pytest.approx([LENGTH], abs=0.08)
+    assert line.level_db == pytest.approx(PASCAL_DB, abs=0.6)
+    assert given or max(echo.place[1] for echo in line.echoes) < -2
+
+
+def test_an_image_that_cannot_be_told_is_named():
+    samples = heard(LINE, room=ss.Room([(0, 1, 0, -1.2, 0.9)]))
+    with pytest.warns(UserWarning, match="may be a mirror image"):
+        decomposed(samples, None, band=(3500, 8000))
+
+
+def test_a_second_line_in_its_place_is_no_image():
+    scene = decomposed(heard(LINE) + 0.9 * heard(LINE * [1, -1, 1] - [0, 2.4, 0], 1), None)
+    assert scene.spectra.sum() == pytest.approx(1.81, rel=0.15)
+    assert not (scene.warnings or scene.sources[0].echoes)
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -87,6 +87,30 @@ def test_a_machine_is_no_copy_of_the_leaks_in_its_beam():
     assert_found(scene, places / ranges[:, None], [85, 68, 62] - 20 * np.log10(ranges))
 
 
+def test_leaks_take_none_of_a_machine_s_low_sound():
+    rate, places = 192000, np.array([[0, -0.85, 3], [-0.4, 0.6, 3], [0.2, 0.1, 3]])
+    signals = [hiss(n, *band, rate) for n, band in enumerate([(150, 5e3), (2e4, 4e4), (3e4, 4e4)])]
+    scene = ss.decompose(record(signals, [85, 68, 60], places, CAMERA / 9, rate, 45), CAMERA / 9)
+    low = scene.spectra[scene.frequencies < 1500].sum(axis=0)
+    assert len(low) == 3 and np.all(low[1:] < 0.05 * scene.spectra.sum(axis=0)[1:])
+
+
+def test_a_tone_s_range_on_two_rings():
+    """Their curvatures wrap together, so other ranges fit nearly as well."""
+    n = np.arange(32)
+    turns = 0.355 * np.where(n % 3, 1, 0.55) * np.exp(2j * np.pi * n / 32)
+    mics, rate = np.column_stack([turns.real, turns.imag, 0 * n]), 51200
+    places = np.array([[-0.013, 0.331, 3.342], [0.156, -0.738, 3.342]])
+    recording = record([tones(21325, rate=rate), hiss(1, rate=rate)], [75, 70], places, mics, rate)
+    assert_found(ss.decompose(recording, mics), places, [75, 70], metres=0.1)
+
+
+def test_a_bent_wavefront_beyond_the_guessed_box_is_one_source():
+    mics, place, rate = CAMERA[::2] / 5.5, np.array([[0, 0.13, 0.55]]), 96000
+    recording = record([hiss(0, 9000, 46000, rate)], [60], place, mics, rate, 20)
+    assert_found(ss.decompose(recording, mics), place, [60])
+
+
 def test_a_given_region_binds():
     recording = record([hiss(0, high=1200)], [70], np.array([[0.53, 0, 2.05]]))
     (source,) = ss.decompose(recording, CAMERA, "x=-0.5:0.5,y=-0.5:0.5,z=2").sources

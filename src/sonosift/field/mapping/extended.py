@@ -58,6 +58,8 @@ def with_extended_sources(sound: SoundField, misfit: float) -> SoundField:
 
     ratios, deviations = surroundings(sound, pools)
     is_alone = ratios + 2 * deviations < ALONE
+    if steering.propagation.room and np.sum(~is_alone) < CROWD:
+        return sound  # late images are only partly coherent within a frame, which leaves a smear
     seeds, is_used = unexplained(sound, pools, is_noisy)
     if not len(seeds) and np.sum(~is_alone) < (1 if is_noisy else CROWD):
         return sound

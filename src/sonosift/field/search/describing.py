@@ -12,6 +12,7 @@ from sonosift.field.search.locator import Findings
 from sonosift.field.search.rig import without_rig
 from sonosift.field.search.settings import Settings
 from sonosift.field.search.spectra import measure_spectra
+from sonosift.field.search.tones import are_lost_in_echoes
 from sonosift.field.source import Echo, Source
 from sonosift.limits import MAX_SOURCES
 
@@ -89,6 +90,11 @@ def with_caveats(problem: Problem, sound: SoundField, fit: Fit, settings: Settin
             for source, power in zip(sound.ambient.outside, outside, strict=True)
             if power > share * listed.max(initial=0)
         ]
+    if fit.ambient.is_reverberant:
+        for index, spectrum in enumerate(sound.spectra.T):
+            is_lost = are_lost_in_echoes(sound.steering, sound.frequencies, spectrum, settings)
+            if spectrum[is_lost].sum() > spectrum[~is_lost].sum():
+                warnings.append(_tone_warning(sound, index))
     if len(fit) >= MAX_SOURCES:
         warnings.append(
             f"the search stopped at its limit of {MAX_SOURCES} sources and echoes, so fainter ones "
@@ -96,6 +102,14 @@ def with_caveats(problem: Problem, sound: SoundField, fit: Fit, settings: Settin
         )
     notes = _limitations(problem, sound.sources, settings)
     return replace(sound, warnings=(*sound.warnings, *warnings), notes=(*sound.notes, *notes))
+
+
+def _tone_warning(sound: SoundField, index: int) -> str:
+    frequency = sound.frequencies[sound.sources[index].spectrum.argmax()]
+    return (
+        f"source {index + 1} is a tone at {frequency:.0f} Hz in a room, whose echoes may put it "
+        "anywhere; record it from nearer or with a larger array"
+    )
 
 
 def _outside_warning(problem: Problem, source: Source) -> str:

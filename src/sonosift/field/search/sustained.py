@@ -12,6 +12,7 @@ from sonosift.field.problem import Problem
 from sonosift.field.search.locator import Findings, Locator
 from sonosift.field.search.settings import Settings
 from sonosift.field.search.spectra import measure_spectra
+from sonosift.field.search.tones import is_heard_beside_tones
 from sonosift.field.search.uncertainty import with_true_errors
 
 
@@ -63,7 +64,10 @@ def _search(problem: Problem, measurement: Measurement, settings: Settings) -> F
 def _sighted(
     findings: Findings, chosen: np.ndarray, share: float, settings: Settings
 ) -> list[Sighted]:
-    emitters = np.flatnonzero(chosen & findings.assignment.is_original)
+    chosen = chosen & findings.assignment.is_original
+    if chosen.any() and findings.fit.ambient.is_reverberant:
+        chosen &= is_heard_beside_tones(findings.fit, settings)
+    emitters = np.flatnonzero(chosen)
     if not len(emitters):
         return []
     spectra, places = (
