@@ -110,7 +110,7 @@ def _coherence_ratios(
                 both = (direct + steering.vectors(image, frequency)[0]) * np.sqrt(shares)
                 expected[row, column] = _coherence(beams[index], beams[other], both @ adjoint(both))
                 measured[row, column] = _coherence(beams[index], beams[other], csm)
-    chance, energy = 1 / sound.measurement.snapshots, np.sum(expected**2, axis=0) + 1e-30
+    chance, energy = 1 / sound.snapshots, np.sum(expected**2, axis=0) + 1e-30
     ratios = np.sum(expected * (measured - chance), axis=0) / energy
     return ratios, chance * np.sqrt(HANN_REDUNDANCY / energy)
 

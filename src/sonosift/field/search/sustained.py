@@ -18,12 +18,16 @@ from sonosift.field.search.uncertainty import with_true_errors
 
 @dataclass(frozen=True, eq=False)
 class Sighted:
-    """One source: `coordinates` and `errors` `(axes,)`, and Pa² a bin over the whole recording."""
+    """One source: `coordinates` and `errors` `(axes,)`, and Pa² a bin over the whole recording.
+
+    If it `is_tonal`, it stands out only by tones that a room would misplace.
+    """
 
     coordinates: np.ndarray
     errors: np.ndarray
     statistic: float
     spectrum: np.ndarray
+    is_tonal: bool = False
 
 
 def steady_sources(
@@ -64,18 +68,16 @@ def _search(problem: Problem, measurement: Measurement, settings: Settings) -> F
 def _sighted(
     findings: Findings, chosen: np.ndarray, share: float, settings: Settings
 ) -> list[Sighted]:
-    chosen = chosen & findings.assignment.is_original
-    if chosen.any() and findings.fit.ambient.is_reverberant:
-        chosen &= is_heard_beside_tones(findings.fit, settings)
-    emitters = np.flatnonzero(chosen)
+    emitters = np.flatnonzero(chosen & findings.assignment.is_original)
     if not len(emitters):
         return []
     spectra, places = (
         share * measure_spectra(findings.fit, settings).emitters,
         findings.fit.parameters,
     )
+    is_tonal = ~is_heard_beside_tones(findings.fit, settings)
     return [
-        Sighted(places[k], findings.errors[k], findings.statistic[k], spectra[:, k])
+        Sighted(places[k], findings.errors[k], findings.statistic[k], spectra[:, k], is_tonal[k])
         for k in emitters
     ]
 

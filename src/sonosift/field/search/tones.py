@@ -58,7 +58,7 @@ def are_lost_in_echoes(
 
 
 def is_heard_beside_tones(fit: Fit, settings: Settings) -> np.ndarray:
-    """Whether each emitter in a room stands out without the bins that `are_lost_in_echoes`."""
+    """Whether each emitter stands out without the bins that `are_lost_in_echoes`."""
     bins, measurement = fit.bins, fit.bins.measurement
     power = diagonal(measurement.csm).sum(axis=1)
     is_lost = are_lost_in_echoes(fit.space.steering, measurement.frequencies, power, settings)
