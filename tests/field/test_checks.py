@@ -76,6 +76,15 @@ def test_bad_input_is_refused(paper, change, text):
         ss.decompose(**{"recording": paper[0], "mics": LINE} | change)
 
 
+def test_a_tone_that_a_room_misplaces_is_doubted():
+    mics, position = 0.04 * unit_vectors(np.arange(0, 360, 60), 0), [[-1.6, -1.2, 0.6]]
+    responses = ss.simulate.room_responses((5, 4.6, 2.7), 0.4, position, mics, RATE, (-2.2, -2, -1))
+    whine = 0.1 * np.sin(2 * np.pi * 1310 * np.arange(2 * RATE) / RATE) + 0.01 * noise(1, 2)
+    (heard,) = ss.simulate.play_through(whine, responses)
+    scene = ss.decompose(ss.Recording(ss.simulate.with_noise(heard, 40), RATE), mics)
+    assert any("tone at 131" in warning for warning in scene.warnings)
+
+
 def test_a_tone_that_a_room_hides_is_named():
     mics = 0.04 * unit_vectors(np.arange(0, 360, 90), 0)
     positions = [[1, 0.5, 0.4], [-1.6, -1.2, 0.6]]

@@ -37,13 +37,12 @@ def fit_powers(
             for j in range(i + 1):
                 u[i, j] = (u[i, j] + u[j, i].conjugate()) / 2
                 u[j, i] = u[i, j].conjugate()
-        # Of columns that are much alike the first keeps the power, so the best emitter goes first,
-        # and its own mismatch before the next.
-        for i in range(emitters):
-            promise[i] = -u[i, i].real / max(s[i, i].real, 1e-30)
-        for rank, emitter in enumerate(np.argsort(promise)):
-            for term in range(terms):
-                order[rank * terms + term] = emitter + term * emitters
+        if afresh:  # of columns that are much alike the first keeps the power: let it be the best
+            for i in range(emitters):
+                promise[i] = -u[i, i].real / max(s[i, i].real, 1e-30)
+            for rank, emitter in enumerate(np.argsort(promise)):
+                for term in range(terms):
+                    order[rank * terms + term] = emitter + term * emitters
         for sweep in range(sweeps + 1 + afresh):
             for k in order:
                 own, change = max(s[k, k].real, 1e-30), gamma[f, k]

@@ -171,11 +171,6 @@ def _with_sustained(
         between = sources_between_turns(problem, rest, settings)
         others += [(source, limits.unvoted_gap) for source in between if received(source) > least]
 
-    if any(source.is_tonal for source, _ in others):
-        coordinates = np.array([source.coordinates for source in voted + [s for s, _ in others]])
-        if _held_fit(locator, parts.whole, coordinates).ambient.is_reverberant:
-            others = [(source, gap) for source, gap in others if not source.is_tonal]
-
     sources = list(voted)
     for other, least_gap in others:
         bearings = chart.of(space.positions(np.array([s.coordinates for s in (other, *sources)])))

@@ -87,7 +87,7 @@ class Tones:
     in_region: float = 0.8  # of the best share anywhere: a free range always fits a little better
     attempts: int = 2  # at one bin: the second finds what the first one's wavefronts hid
     most_failures: int = 4  # in a live room no tone has a plain wavefront, and each costs a grid
-    fewest_modes: float = 8.0  # of a diffuse field, at all a source's tones: fewer mimic a source
+    fewest_modes: float = 4.0  # of a diffuse field, at all a source's tones: fewer mimic a source
     minor: float = 0.01  # of its highest: a lower tone adds little to what places it
 
 

@@ -32,13 +32,12 @@ def measure_spectra(fit: Fit, settings: Settings) -> Spectra:
 def over_all_bins(fit: Fit, settings: Settings) -> Iterator[Fit]:
     """The same emitters on all the bins of their measurement, as many at a time as fit."""
     total, mics = len(fit.bins.measurement.frequencies), fit.bins.mics
-    if len(fit.bins) == total:
-        yield fit
-        return
     at_once = max(settings.effort.final_values // mics**2, len(fit.bins))
     for indices in np.array_split(np.arange(total), -(-total // at_once)):
-        part = fit.on(replace(fit.bins, indices=indices))
-        yield part.with_better_ambient(settings.ambient, try_diffuse=False)
+        part = fit if len(fit.bins) == total else fit.on(replace(fit.bins, indices=indices))
+        ambient = part.ambient.improved(part.residual, settings.ambient, try_diffuse=False)
+        # Powers that were kept from rougher fits may hold a louder emitter's window mismatch.
+        yield Fit(ambient, part.parameters, part.free, None, part.vectors)
 
 
 def spectra_at(bins: Bins, parameters: np.ndarray, settings: Settings) -> Spectra:

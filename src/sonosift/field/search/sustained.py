@@ -12,22 +12,17 @@ from sonosift.field.problem import Problem
 from sonosift.field.search.locator import Findings, Locator
 from sonosift.field.search.settings import Settings
 from sonosift.field.search.spectra import measure_spectra
-from sonosift.field.search.tones import is_heard_beside_tones
 from sonosift.field.search.uncertainty import with_true_errors
 
 
 @dataclass(frozen=True, eq=False)
 class Sighted:
-    """One source: `coordinates` and `errors` `(axes,)`, and Pa² a bin over the whole recording.
-
-    If it `is_tonal`, it stands out only by tones that a room would misplace.
-    """
+    """One source: `coordinates` and `errors` `(axes,)`, and Pa² a bin over the whole recording."""
 
     coordinates: np.ndarray
     errors: np.ndarray
     statistic: float
     spectrum: np.ndarray
-    is_tonal: bool = False
 
 
 def steady_sources(
@@ -75,9 +70,8 @@ def _sighted(
         share * measure_spectra(findings.fit, settings).emitters,
         findings.fit.parameters,
     )
-    is_tonal = ~is_heard_beside_tones(findings.fit, settings)
     return [
-        Sighted(places[k], findings.errors[k], findings.statistic[k], spectra[:, k], is_tonal[k])
+        Sighted(places[k], findings.errors[k], findings.statistic[k], spectra[:, k])
         for k in emitters
     ]
 

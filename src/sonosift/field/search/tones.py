@@ -1,18 +1,15 @@
 """Emitters of tones. A tone has no low bins to begin on, so it needs a grid of its own."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 
 from sonosift.acoustics.region import Box
 from sonosift.acoustics.steering import Steering
 from sonosift.dsp.activity import runs
-from sonosift.dsp.covariance import diagonal
 from sonosift.field.likelihood.fit import Fit
 from sonosift.field.likelihood.grid import Grid, Shells
-from sonosift.field.likelihood.statistics import detection_statistic
 from sonosift.field.likelihood.wavefronts import Pursuit, Wavefront
 from sonosift.field.measurement import spectral_lines
 from sonosift.field.search.proposers import Candidates, candidates_at
@@ -55,18 +52,6 @@ def are_lost_in_echoes(
     coherence = steering.diffuse_coherence(frequencies[peaks])
     modes = np.einsum("fii->f", coherence) ** 2 / np.sum(coherence**2, axis=(1, 2))
     return is_line & (np.sum(modes - 1) < limits.fewest_modes)
-
-
-def is_heard_beside_tones(fit: Fit, settings: Settings) -> np.ndarray:
-    """Whether each emitter stands out without the bins that `are_lost_in_echoes`."""
-    bins, measurement = fit.bins, fit.bins.measurement
-    power = diagonal(measurement.csm).sum(axis=1)
-    is_lost = are_lost_in_echoes(fit.space.steering, measurement.frequencies, power, settings)
-    is_lost = scipy.ndimage.binary_dilation(is_lost)[bins.indices]
-    if is_lost.all():
-        return np.zeros(len(fit), bool)
-    rest = fit.on(replace(bins, indices=bins.indices[~is_lost]))
-    return detection_statistic(rest) > settings.acceptance.threshold
 
 
 @dataclass(frozen=True, eq=False)
