@@ -29,6 +29,9 @@ SAME_DIRECTION = 2e-3  # radians
 THIN = 0.05  # of their spread: directions that leave a plane by less are one ring
 COVERED = 1.5  # times the usual gap between measured directions: further off, none stands for it
 LEAST_COVERED = 0.2  # radians that one stands for in any case
+LEAST_APERTURE = 0.05  # metres: a smaller array tells direction by its levels more than its delays
+GUARD_BAND = 1.3  # times the highest frequency that is needed: a steeper filter would ring
+SILENT_END = 1e-6  # of the energy
 FIELD_WAVES, FIELD_BINS_A_TAP = 400, 2  # that sum to a diffuse field; its table's resolution
 # Relative to the free field, a body passes long waves at about 1. A file whose gain is beyond this
 # factor has a scale of its own.
@@ -51,18 +54,34 @@ class ResponseSet:
     rate: float
     lead: float
 
+    def interpolated(self, directions: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """`(n, rows, 1 + taps)`: the delay, then the taps."""
+        values = self._spline(directions @ self.axes.T)
+        return values.reshape(len(directions), self.taps.shape[1], -1)[:, rows]
+
     def spectra(
         self, directions: np.ndarray, frequencies: np.ndarray, rows: np.ndarray, dtype: type
     ) -> np.ndarray:
         """`(n, rows, bins)`. Above half the `rate` only the delays go on."""
         real = np.float32 if dtype == np.complex64 else np.float64
-        values = self._spline(directions @ self.axes.T).astype(real, copy=False)
-        values = values.reshape(len(directions), self.taps.shape[1], -1)[:, rows]
+        values = self.interpolated(directions, rows).astype(real, copy=False)
         times = np.arange(self.taps.shape[2]) / self.rate - self.lead
         kernel = _phasors(np.outer(times, np.minimum(frequencies, self.rate / 2)), np.complex64)
         spectra = values[..., 1:].reshape(-1, len(times)) @ kernel.astype(dtype).view(real)
         spectra = spectra.view(dtype).reshape(len(directions), len(rows), -1)
         return spectra * _phasors(values[..., :1] * frequencies.astype(real), dtype)
+
+    def up_to(self, frequency: float) -> Self:
+        """At a lower rate, if that still holds `frequency` hertz: smaller, and quicker to use."""
+        length = self.taps.shape[2]
+        count = int(np.ceil(2 * GUARD_BAND * frequency / self.rate * length))
+        if count >= length:
+            return self
+        shares = np.fft.rfftfreq(2 * count, length / count / self.rate) / frequency
+        taper = np.cos(np.pi / 2 * ((shares - 1) / (GUARD_BAND - 1)).clip(0, 1)) ** 2
+        spectra = np.fft.rfft(self.taps, 2 * length)[..., : count + 1] * taper
+        taps = np.fft.irfft(spectra)[..., :count].astype(np.float32)
+        return replace(self, taps=taps, rate=self.rate * count / length)
 
     @cached_property
     def axes(self) -> np.ndarray:
@@ -152,6 +171,13 @@ class MeasuredArray(CompactArray):
                 f"only the first {1000 * taps.shape[2] / rate:.0f} ms of the responses are used, "
                 "without the room that they were measured in"
             )
+        if taps.shape[1] == 2:
+            notes.append(
+                "two microphones tell front from back, and height, by faint differences alone, "
+                "and least midway between them; give a region if you know more"
+            )
+        remaining = np.cumsum(np.sum(taps**2, axis=(0, 1))[::-1])
+        taps = taps[..., : np.sum(remaining > SILENT_END * remaining[-1])]
         measured = ResponseSet(directions, delays, taps.astype(np.float32), rate, sound.lead)
         mics, rows = origin + _acoustic_positions(measured), np.arange(taps.shape[1])
         return cls(mics, responses=measured, rows=rows, centre=origin, notes=tuple(notes))
@@ -176,6 +202,7 @@ class MeasuredArray(CompactArray):
         azimuths, reach = np.sort(azimuths), np.degrees(self.responses.reach)
         gaps = np.diff(azimuths, append=azimuths[0] + 360)
         first = azimuths[(gaps.argmax() + 1) % len(gaps)]
+        first -= 360 * (first > gaps.max())
         around = (first, first + 360 - gaps.max()) if gaps.max() > 2 * reach else (0, 360)
         up = elevations.min(), elevations.max()
         if np.ptp(elevations) < np.degrees(THIN):
@@ -198,8 +225,26 @@ class MeasuredArray(CompactArray):
     def select(self, rows: np.ndarray) -> Self:
         return replace(self, mics=self.mics[rows], rows=self.rows[rows])
 
+    def up_to(self, frequency: float) -> Self:
+        """Without the sound above `frequency`, which makes it quicker.
+
+        Parameters
+        ----------
+        frequency : float
+            Hertz.
+
+        Returns
+        -------
+        MeasuredArray
+        """
+        return replace(self, responses=self.responses.up_to(frequency))
+
     def direction_features(self, directions: np.ndarray) -> np.ndarray:
-        return directions @ self.responses.axes.T @ self.responses.axes
+        """The delays. Finer cues are too faint to count sources by, and only place them."""
+        if self.layout.aperture < LEAST_APERTURE:
+            return directions @ self.responses.axes.T @ self.responses.axes
+        delays = self.responses.interpolated(directions, self.rows)[..., 0]
+        return np.pad(delays - delays.mean(axis=1, keepdims=True), ((0, 0), (0, 1)))  # 3 at least
 
     def pattern(
         self,

@@ -59,7 +59,9 @@ def wired(mics: Mics, count: int) -> tuple[Steering, np.ndarray]:
     return steering, np.arange(count)
 
 
-def as_used(steering: Steering, channels: np.ndarray, options: Options) -> Steering:
+def as_used(
+    steering: Steering, data: Recording | CrossSpectra, channels: np.ndarray, options: Options
+) -> Steering:
     """The array of the usable `channels`, checked, and on its sphere if `options` say so."""
     if len(channels) < 2:
         raise InputError("locating sources needs at least two working microphones")
@@ -70,13 +72,13 @@ def as_used(steering: Steering, channels: np.ndarray, options: Options) -> Steer
         raise InputError("this array has a model of its own; leave out `rigid_sphere`")
     if isinstance(steering, CompactArray) and any(steering.propagation.mach):
         raise InputError("a flow is modelled for microphones in free air alone; leave out `mach`")
-    return steering
+    return steering.up_to(_top(data)) if isinstance(steering, MeasuredArray) else steering
 
 
 def band_of(steering: Steering, data: Recording | CrossSpectra, band: Band | None) -> Band | None:
     """The user's `band`, as far as the array is known in it."""
     (low, high), known = band or (0, np.inf), steering.highest_frequency
-    if known >= min(high, data.rate / 2 if isinstance(data, Recording) else data.frequencies[-1]):
+    if known >= min(high, _top(data)):
         return band
     if low >= known:
         raise InputError(f"the band starts at {low:g} Hz, but the responses end at {known:g} Hz")
@@ -89,6 +91,10 @@ def array_notes(steering: Steering, band: Band | None) -> list[Limitation]:
     if band and band[1] == steering.highest_frequency < np.inf:
         notes.append(f"the responses end at {band[1]:g} Hz, so higher sound is not counted")
     return list(map(Limitation, notes))
+
+
+def _top(data: Recording | CrossSpectra) -> float:
+    return data.rate / 2 if isinstance(data, Recording) else float(data.frequencies[-1])
 
 
 def _check_distinct(positions: np.ndarray, channels: np.ndarray) -> None:

@@ -9,7 +9,7 @@ N. Ito, S. Araki and T. Nakatani, "Complex angular central Gaussian mixture mode
 statistics in mask-based microphone array signal processing", EUSIPCO 2016.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -18,6 +18,8 @@ import numpy as np
 from sonosift.acoustics.steering import Steering
 from sonosift.compiled import kernel
 from sonosift.dsp.covariance import inverse_root
+
+PURER = (1, 4, 16, 64)  # times less of a point is not its source's
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +69,38 @@ class PointModel:
     def ratios(self, points: Points, positions: np.ndarray) -> np.ndarray:
         """The log-likelihood ratio `(points, n)` of a source at each of `positions` to none."""
         products = points.vectors.conj()[:, None] @ self.vectors(positions)[points.bins]
-        coherence = np.abs(products[:, 0]) ** 2
-        mics = points.vectors.shape[1]
+        return self._ratios(np.abs(products[:, 0]) ** 2)
+
+    def totals(self, points: Points, positions: np.ndarray) -> np.ndarray:
+        """The sums `(n,)` of `ratios` over `points`."""
+        return self.frame_ratios(points, self.table(positions))[1].sum(axis=0)
+
+    def sharpened(self, points: Points, positions: np.ndarray) -> tuple[Self, np.ndarray]:
+        """With the dominance that suits `points` at the best of `positions`; and its `totals`."""
+        table = self.table(positions)
+        models = [replace(self, dominance=1 - (1 - self.dominance) / k) for k in PURER]
+        totals = np.array([model.frame_ratios(points, table)[1].sum(axis=0) for model in models])
+        best = totals.max(axis=1).argmax()
+        return models[best], totals[best]
+
+    def coherences(self, points: Points, position: np.ndarray) -> np.ndarray:
+        """The share `(points,)` of each point that a source at `position` `(3,)` explains."""
+        vectors = self.vectors(position[None], np.complex64)[points.bins, :, 0]
+        return np.abs(np.vecdot(vectors, points.vectors)) ** 2
+
+    def evidence(
+        self, points: Points, table: np.ndarray, frames: np.ndarray, columns: np.ndarray
+    ) -> np.ndarray:
+        """The positive `ratios` `(frames, bins)` in `frames`, each for its column of `table`."""
+        points = points.only(np.isin(points.frames, frames))
+        rows = np.searchsorted(frames, points.frames)
+        vectors = table[points.bins, :, :, columns[rows]] @ [1, 1j]
+        evidence = np.zeros((len(frames), len(table)))
+        evidence[rows, points.bins] = self._ratios(np.abs(np.vecdot(vectors, points.vectors)) ** 2)
+        return evidence.clip(0)
+
+    def _ratios(self, coherence: np.ndarray) -> np.ndarray:
+        mics = len(self.steering.mics)
         return np.log1p(-self.dominance) - mics * np.log1p(-self.dominance * coherence)
 
     def frame_ratios(self, points: Points, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
