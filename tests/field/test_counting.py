@@ -177,7 +177,7 @@ def test_steady_noise_gets_hardly_a_vote(shared):
 def test_votes_elsewhere_are_a_source_only_if_they_come_together(is_a_run, sources):
     bearings = np.tile([1.0, 0, 0], (1000, 1))
     bearings[np.arange(20) * (1 if is_a_run else 50)] = 0, 1, 0
-    votes = Votes(0.1 * np.arange(1000), bearings, np.ones(1000), np.ones(1000))
+    votes = Votes(0.1 * np.arange(1000), bearings, np.ones(1000), np.ones(1000), np.zeros(1000))
     found = clusters(votes, 1, DEFAULT.election)
     assert sum(cluster.statistic > DEFAULT.election.threshold for cluster in found) == sources
 
@@ -189,7 +189,9 @@ def test_a_guest_stands_out_of_an_hour_of_strays():
     is_stray = rng.uniform(size=count) < 0.1
     bearings[is_stray] = rng.choice(echoes, is_stray.sum())
     bearings[30_000:30_020] = guest = 0, 0, 1
-    votes = Votes(0.07 * np.arange(count), bearings, np.ones(count), np.ones(count))
+    votes = Votes(
+        0.07 * np.arange(count), bearings, np.ones(count), np.ones(count), np.zeros(count)
+    )
     found = clusters(votes, 1, DEFAULT.election)
     sources = [c.bearing for c in found if c.statistic > DEFAULT.election.threshold]
     np.testing.assert_allclose(sources, [(1, 0, 0), guest], atol=0.01)
@@ -198,7 +200,7 @@ def test_a_guest_stands_out_of_an_hour_of_strays():
 @pytest.mark.parametrize("degrees, sources", [(11, 1), (20, 2)])
 def test_a_head_that_moves_stays_one_source_but_a_neighbour_is_another(degrees, sources):
     bearings = unit_vectors(np.repeat([0, degrees], 200), np.zeros(400))
-    votes = Votes(0.1 * np.arange(400), bearings, np.ones(400), np.ones(400))
+    votes = Votes(0.1 * np.arange(400), bearings, np.ones(400), np.ones(400), np.zeros(400))
     found = clusters(votes, 1, DEFAULT.election)
     assert sum(cluster.statistic > DEFAULT.election.threshold for cluster in found) == sources
 

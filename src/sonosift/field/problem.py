@@ -120,7 +120,7 @@ def pose(data: Data, options: Options) -> Problem:
     channels = np.asarray(health.usable)
     if len(channels) < data.channels:
         data, steering = data.select(channels), steering.select(microphones.searchsorted(channels))
-    steering = as_used(steering, channels, options)
+    steering = as_used(steering, data, channels, options)
     options = replace(options, steering=None, band=band_of(steering, data, options.band))
     top = _top_frequency(data, options.band)
     time_scale = time_scale_of(data if isinstance(data, Recording) else None, top)

@@ -73,7 +73,7 @@ class AmbientModel:
         if not self.has_diffuse:
             return False
         coherence = self.bins.diffuse_coherence
-        whiteness = np.sum(diagonal(coherence) ** 2, axis=1) / np.sum(coherence**2, axis=(1, 2))
+        whiteness = self.bins.mics / np.sum(coherence**2, axis=(1, 2))  # its trace is `mics`
         sound = (1 - self.noise.mean(axis=1)).clip(0) * np.sqrt((1 - whiteness).clip(0))
         return is_reverberant(1 - sound, self.diffuse)
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sonosift.acoustics.compact import CompactArray
 from sonosift.acoustics.region import Directions
 from sonosift.dsp import speech
 from sonosift.dsp.covariance import diagonal
@@ -25,7 +26,7 @@ from sonosift.field.search.locator import Findings, Locator, parameter_space
 from sonosift.field.search.placing import placed, scatter_between_bands
 from sonosift.field.search.reflections import Assignment
 from sonosift.field.search.settings import Settings
-from sonosift.field.search.spectra import measure_spectra
+from sonosift.field.search.spectra import Spectra, measure_spectra
 from sonosift.field.search.stretches import Stretches
 from sonosift.field.search.sustained import Sighted, sources_between_turns, steady_sources
 from sonosift.field.search.uncertainty import has_known_ranges
@@ -78,7 +79,11 @@ def take_census(problem: Problem, settings: Settings) -> Census | None:
     sources, has_shared = _with_sustained(locator, parts, voted[:elected])
     sources += voted[elected:][: max(wanted - len(sources), 0)]  # the user's count stands
     findings = _findings(locator, sources[:MAX_SOURCES])
-    is_clean = not (findings.fit.ambient.is_reverberant or has_shared)
+    # A source that got too few votes passes for reverberation, but leaves the onsets pure.
+    is_dry = _is_pure(voter, problem, onsets[0], coordinates[0])
+    is_clean = (is_dry or not findings.fit.ambient.is_reverberant) and not has_shared
+    if isinstance(problem.steering, CompactArray):  # so many sources leave averages ambiguous
+        is_clean &= 2 * len(sources) < len(problem.channels)
     return Census(locator.problem, findings, is_clean)
 
 
@@ -114,6 +119,16 @@ def _clearest_onsets(
     pieces = np.hstack([recording.read(c - (lead + 1) * hop, c + hop) for c in map(int, centres)])
     onsets = voter.onsets(voter.spectra(pieces / np.abs(pieces).max()))
     return onsets.only(onsets.frames % (lead + 2) == lead)
+
+
+def _is_pure(voter: Voter, problem: Problem, onsets: Points, coordinates: np.ndarray) -> bool:
+    """Whether a source's `onsets` hold nothing but its wave, as far as the array can tell."""
+    if len(problem.channels) < voter.settings.sharp_mics:
+        return False
+    (share, least), model = voter.settings.pure, replace(voter.model, steering=problem.steering)
+    return bool(
+        np.mean(model.coherences(onsets, problem.region.positions(coordinates)) > least) > share
+    )
 
 
 def _places(
@@ -189,13 +204,28 @@ def _findings(locator: Locator, sources: list[Sighted]) -> Findings:
         locator, locator.problem.measurement, np.array([s.coordinates for s in sources])
     )
     spectra = measure_spectra(fit, locator.settings)
+    if _is_all_direct(fit, spectra, locator.settings):
+        # Votes miss much of the time of talkers who speak at once, and this fit does not.
+        for _ in range(2 * locator.settings.intermittence.ambient_rounds):
+            fit = fit.with_better_ambient(locator.settings.ambient)
+        spectra = measure_spectra(fit, locator.settings)
+    else:
+        spectra = replace(spectra, emitters=np.transpose([source.spectrum for source in sources]))
     return Findings(
         fit,
         Assignment.independent(len(fit)),
         np.array([source.statistic for source in sources]),
         np.array([source.errors for source in sources]),
-        replace(spectra, emitters=np.transpose([source.spectrum for source in sources])),
+        spectra,
     )
+
+
+def _is_all_direct(fit: Fit, spectra: Spectra, settings: Settings) -> bool:
+    """Whether next to none of the sound is diffuse. A small board can miss a room's."""
+    if not isinstance(fit.space.steering, CompactArray) or len(fit) >= fit.bins.mics:
+        return False
+    total = diagonal(fit.bins.measurement.csm).mean(axis=1).sum()
+    return bool(spectra.diffuse.sum() < settings.intermittence.faint_diffuse * total)
 
 
 def _held_fit(locator: Locator, measurement: Measurement, coordinates: np.ndarray) -> Fit:

@@ -44,7 +44,8 @@ def clusters(votes: Votes, time_scale: float, limits: Election) -> list[Cluster]
 
     See `speech.time_scale` for `time_scale`.
     """
-    weights = votes.weights * (1 - _shadows(votes, speech.PRECEDENCE * time_scale, limits.reach))
+    shadows = _shadows(votes, speech.PRECEDENCE * time_scale, limits.reach)
+    weights = votes.weights * (1 - shadows * (1 - votes.novelty))
     phrase = speech.PHRASE * time_scale
     sources: list[Cluster] = []
     failures: list[Cluster] = []

@@ -204,6 +204,9 @@ class Voting:
     # keep sources apart even in the average over time.
     widest: float = 12.0  # wavelengths across the array, at the top of the band of speech
     most_mics: int = 32
+    sharp_mics: int = 9  # from so many on, a single point of time and frequency tells its direction
+    # Without a room, so large a share of a source's clearest onsets is so nearly its wave alone.
+    pure: tuple[float, float] = (0.5, 0.9)
     rise: float = 3.0  # times the bin's recent power: a smaller rise may be reverberation's own
     chance: float = 1e-5  # that steady sound passes as an onset, and so votes for a ghost
     leakage: float = 1e-7  # of a frame's loudest bin: below, an empty band holds that one's phases
@@ -239,6 +242,7 @@ class Intermittence:
     echo_offset: float = 0.2  # between the bearings of a source and its nearest echoes
     mic_error: float = 0.025  # of the array's size: a real microphone's place and phase err so much
     ambient_rounds: int = 3  # from white noise to a room's diffuse field
+    faint_diffuse: float = 0.03  # of all the sound: the driest room leaves more
     pause_shares: tuple[float, float] = (0.08, 0.25)  # of the time: the deepest pauses, and all
     steadiness: float = 0.5  # of its power, left in the deepest pauses; reverberation keeps less
     shared: float = 0.95  # of an emitter's excess in dB: if hum has so much, it is taken for hum

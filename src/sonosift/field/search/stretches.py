@@ -48,7 +48,8 @@ class Stretches:
     def above_pauses(self, measurement: Measurement) -> Measurement:
         """What `measurement` holds beyond the steady sound: their difference, kept positive."""
         steady = self.deepest.csm.astype(complex)
-        floor = loaded(steady, SINGULAR) + SINGULAR * loaded(measurement.csm, 1)
+        loading = SINGULAR * max(steady.shape[1] / 4, 1)  # the largest eigenvalue grows so
+        floor = loaded(steady, loading) + loading * loaded(measurement.csm, 1)
         ratios, _, back = gevd(measurement.csm, floor)
         excess = (back * np.maximum(ratios - 1, LOADING * ratios)[:, None]) @ adjoint(back)
         return replace(measurement, known_csm=excess.astype(np.complex64))

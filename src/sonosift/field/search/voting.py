@@ -12,7 +12,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage, special
 from scipy.fft import next_fast_len
 
+from sonosift.acoustics.compact import CompactArray
 from sonosift.acoustics.geometry import distances, sphere_directions
+from sonosift.acoustics.measured import MeasuredArray
 from sonosift.acoustics.steering import Steering
 from sonosift.dsp import speech
 from sonosift.dsp.covariance import covariance, loaded
@@ -41,12 +43,15 @@ class Votes:
         From 0 to 1: how sure it is that direct sound came from there.
     strengths : ndarray, (n,)
         The log-likelihood ratio of that source to a diffuse field.
+    novelty : ndarray, (n,)
+        The share of that in bins where no other place has just sounded, so that it is no echo.
     """
 
     times: np.ndarray
     bearings: np.ndarray
     weights: np.ndarray
     strengths: np.ndarray
+    novelty: np.ndarray
 
     def __len__(self) -> int:
         return len(self.times)
@@ -135,7 +140,24 @@ class Voter:
         # Squared, so that many vague votes do not add up to a clear one.
         weights = (mass / (posterior.sum(axis=1) + none)) ** 2
         times = start + (frames + 1) * self.stft.hop / self.rate
-        return Votes(times, near @ bearings / mass[:, None], weights, strengths)
+        means, novelty = near @ bearings / mass[:, None], np.zeros(len(frames))
+        if len(self.steering.mics) >= limits.sharp_mics or isinstance(self.steering, CompactArray):
+            evidence = self.model.evidence(onsets, self._table, frames, ratios.argmax(axis=1))
+            novelty = self._novelty(frames, means, evidence)
+        return Votes(times, means, weights, strengths, novelty)
+
+    def _novelty(
+        self, frames: np.ndarray, bearings: np.ndarray, evidence: np.ndarray
+    ) -> np.ndarray:
+        """See `Votes`. An echo repeats its source's bins, and a second talker has others."""
+        is_taken = np.zeros(evidence.shape, bool)
+        for lag in range(1, self.lead):
+            gaps = np.linalg.norm(bearings[lag:] - bearings[:-lag], axis=1)
+            is_rival = (frames[lag:] - frames[:-lag] < self.lead) & (
+                gaps > self.settings.vote_width
+            )
+            is_taken[lag:] |= is_rival[:, None] & (evidence[:-lag] > 0)
+        return np.sum(evidence * ~is_taken, axis=1) / (evidence.sum(axis=1) + TINY)
 
     def direction(self, bearing: np.ndarray) -> np.ndarray:
         """A unit vector `(3,)` that has about this `bearing`."""
@@ -150,11 +172,11 @@ class Voter:
         spacing = min(limits.grid_spacing, sharp)
         directions = sphere_directions(int(8 * np.pi / spacing**2), self.steering.layout.axes[0])
         bearings = chart.of(directions)
+        # Measured directions of one bearing still differ, so each needs its own vector.
+        places = directions if isinstance(self.steering, MeasuredArray) else bearings
         while True:
-            central = np.argsort(np.linalg.norm((bearings / spacing + 0.5) % 1 - 0.5, axis=1))
-            kept = central[
-                np.unique(cell_numbers(bearings[central], spacing), return_index=True)[1]
-            ]
+            central = np.argsort(np.linalg.norm((places / spacing + 0.5) % 1 - 0.5, axis=1))
+            kept = central[np.unique(cell_numbers(places[central], spacing), return_index=True)[1]]
             if len(kept) <= limits.grid_points:
                 return directions[kept], bearings[kept].astype(np.float32)
             spacing *= 1.1

@@ -26,6 +26,7 @@ from sonosift.field.separating.classes import (
     needs_learning,
 )
 from sonosift.field.separating.denoising import denoiser
+from sonosift.field.separating.free_field import free_field_blocks
 from sonosift.field.separating.images import regression
 from sonosift.field.separating.learning import (
     FILTER_LOADING,
@@ -96,12 +97,10 @@ def separated_blocks(
         yield from moving_blocks(sound, row)
         return
     offset = recording.offsets()[row]
-    masked = None if dry else _for_masks(sound)
-    if masked:
+    blocks = None if dry else free_field_blocks(sound, row)
+    if blocks is None and not dry and (masked := _for_masks(sound)):
         blocks = masked_blocks(masked, row, len(sound.sources))
-    else:
-        blocks = _filtered_blocks(sound, row, dry)
-    for block in blocks:
+    for block in blocks or _filtered_blocks(sound, row, dry):
         yield np.vstack([block[:-1], block[-1] + offset - block[:-1].sum(axis=0)])
 
 
