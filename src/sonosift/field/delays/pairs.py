@@ -1,0 +1,83 @@
+"""One delay for each channel, from the correlations of all pairs of them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from sonosift.dsp.correlation import Lags, peak_near
+from sonosift.dsp.covariance import TINY
+from sonosift.field.delays.windows import OVERLAP, Candidate
+
+SWEEPS = 2
+FINE_LAGS, FINE_REACH = 49, 3.0  # over so many steps of the envelopes either way
+HEARD = 4.0  # deviations of a channel's correlation with the others, above which it hears a source
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """`envelopes` `(mics, mics, lags)`, in deviations of what chance gives."""
+
+    envelopes: np.ndarray
+    lags: Lags
+
+    @classmethod
+    def of(cls, cross: np.ndarray, lags: Lags) -> Self:
+        """From cross-spectra `(bins, mics, mics)`."""
+        first, second = np.triu_indices(cross.shape[1], 1)
+        rows = np.ascontiguousarray(cross[:, first, second].T)
+        upper = lags.envelopes(rows) / np.sqrt(OVERLAP * np.vecdot(rows, rows).real + 1)[:, None]
+        envelopes = np.zeros((*cross.shape[1:], upper.shape[1]), np.float32)
+        envelopes[first, second], envelopes[second, first] = upper, upper[:, ::-1]
+        return cls(envelopes, lags)
+
+    def height(self, steps: np.ndarray) -> float:
+        """The mean pair's envelope at delays of so many whole `steps` `(mics,)`."""
+        rows, columns = np.indices((len(steps), len(steps)))
+        index = (steps[rows] - steps[columns] + self.lags.zero).clip(0, 2 * self.lags.zero)
+        return float(self.envelopes[rows, columns, index].sum() / (rows.size - len(steps)))
+
+    def strongest(self) -> np.ndarray:
+        """Delays in steps: of the clearest pair, and then of always the clearest other channel."""
+        mics, zero = len(self.envelopes), self.lags.zero
+        first, second, lag = np.unravel_index(self.envelopes.argmax(), self.envelopes.shape)
+        steps, waiting = np.zeros(mics, int), np.arange(mics) != second
+        steps[first], newest = lag - zero, first
+        sums = self.envelopes[:, second].copy()
+        for _ in range(mics - 2):
+            waiting[newest] = False
+            sums += np.roll(self.envelopes[:, newest], steps[newest], axis=1)
+            newest = np.argmax(sums.max(axis=1) * waiting - ~waiting)
+            steps[newest] = sums[newest].argmax() - zero
+        return steps
+
+    def climbed(self, steps: np.ndarray, within: int) -> np.ndarray:
+        """Each of `steps` moved, by at most `within`, to where its pairs' envelopes peak."""
+        found, moves, rows = steps.copy(), np.arange(-within, within + 1), np.arange(len(steps))
+        for m in np.tile(rows, SWEEPS):
+            index = steps[m] + moves - found[:, None] + self.lags.zero
+            sums = self.envelopes[m, rows[:, None], index.clip(0, 2 * self.lags.zero)].sum(axis=0)
+            found[m] = steps[m] + moves[sums.argmax()]
+        return found
+
+
+def in_phase(cross: np.ndarray, lags: Lags, delays: np.ndarray) -> Candidate:
+    """`delays` in seconds, which are right to an envelope's width, made right to the phase."""
+    turns, count = -2j * np.pi * lags.frequencies, len(delays)
+    cross = cross * ~np.eye(count, dtype=bool)
+    vectors = np.exp(np.outer(turns, delays)).astype(np.complex64)
+    matched = np.einsum("fm,fmn,fn->mn", vectors.conj(), cross, vectors)
+    phases = np.linalg.eigh(matched)[1][:, -1]
+    vectors *= np.exp(1j * np.angle(phases * phases[np.abs(phases).argmax()].conj()))
+    moves = FINE_REACH * lags.step * np.linspace(-1, 1, FINE_LAGS)
+    waves = np.exp(np.outer(moves, -turns)).astype(np.complex64)
+    delays, signs, clarity = delays.astype(float), np.ones(count), np.zeros(count)
+    for m in np.tile(np.argsort(np.abs(phases)), SWEEPS):
+        against = np.einsum("fn,fn->f", cross[:, m], vectors)
+        heights = (waves @ (against * np.exp(-turns * delays[m])).astype(np.complex64)).real
+        top = int(np.abs(heights).argmax())
+        signs[m] = np.sign(heights[top]) or 1
+        delays[m] += moves[0] + (moves[1] - moves[0]) * peak_near(np.abs(heights), top)
+        vectors[:, m] = signs[m] * np.exp(turns * delays[m])
+        clarity[m] = abs(heights[top]) / (np.linalg.norm(against) * np.sqrt(OVERLAP / 2) + TINY)
+    return Candidate(delays - delays[0], signs * (clarity > HEARD))

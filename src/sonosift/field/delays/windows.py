@@ -1,0 +1,126 @@
+"""A stretch of a recording's onsets as spectra, and how well a set of delays explains them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from sonosift.acoustics.propagation import sum_paths
+from sonosift.dsp import speech
+from sonosift.dsp.correlation import Lags, onset_frame, onsets
+from sonosift.dsp.covariance import adjoint
+from sonosift.dsp.recording import Recording
+from sonosift.dsp.stft import Stft, fast_frame
+from sonosift.field.measurement import Band
+
+FRAME_OVER_REACH = 4  # so the taper leaves two thirds of a correlation at the longest delay
+STRETCH_VALUES = 2**23  # samples times channels that are searched together
+HALF_BAND = 3  # bins of an onset's frame: bands so wide have little chance in common
+OVERLAP = 2.0  # by which the taper's leakage between bins raises the variance of a sum over them
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """`delays` `(mics,)` in seconds, and the channels' `signs`: 0 for one that does not hear it."""
+
+    delays: np.ndarray
+    signs: np.ndarray
+
+    def gap(self, other: Self) -> float:
+        """The most seconds by which a pair's delay differs, among the channels that hear both."""
+        shifts = (self.delays - other.delays)[self.signs * other.signs != 0]
+        return float(np.ptp(shifts)) if len(shifts) > 1 else np.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """`spectra` `(bins, mics, windows)` of onsets, whose power counts time-frequency points.
+
+    The windows overlap by half, and are centred on `centres` samples. `halves` `(2, bins)` splits
+    the bins into two combs of bands.
+    """
+
+    spectra: np.ndarray
+    lags: Lags
+    centres: np.ndarray
+    hop: int
+    halves: np.ndarray
+
+    @property
+    def frequencies(self) -> np.ndarray:
+        return self.lags.frequencies
+
+    @cached_property
+    def power(self) -> np.ndarray:
+        return self.spectra.real**2 + self.spectra.imag**2
+
+    def vectors(self, candidates: Sequence[Candidate]) -> np.ndarray:
+        """`(bins, candidates, mics)`."""
+        shape = (len(candidates), 1, self.spectra.shape[1])
+        signs, delays = (np.reshape(rows, shape) for rows in _columns(candidates))
+        return sum_paths(signs, delays, self.frequencies, np.complex64)
+
+    def cross(self, chosen: np.ndarray | slice) -> np.ndarray:
+        """The cross-spectra `(bins, mics, mics)`, summed over the `chosen` windows."""
+        spectra = self.spectra[..., chosen]
+        return spectra @ adjoint(spectra)
+
+    def scores(self, candidates: Sequence[Candidate]) -> np.ndarray:
+        """`(candidates, 2, windows)`: in each half, the points that the mean pair has in phase."""
+        scores, own = np.empty((len(candidates), 2, len(self.centres))), self._own
+        for score, vector in zip(scores, self.vectors(candidates).swapaxes(0, 1), strict=True):
+            beam = (vector.conj()[:, None] @ self.spectra)[:, 0]
+            score[:] = self.halves @ (beam.real**2 + beam.imag**2) - np.abs(vector[0]) @ own
+        return scores / self._pairs
+
+    @cached_property
+    def chance(self) -> np.ndarray:
+        """The variance `(2, windows)` of a score where the channels have nothing in common."""
+        products = self.power.sum(axis=1) ** 2 - np.einsum("fmt,fmt->ft", self.power, self.power)
+        return OVERLAP * (self.halves @ products).clip(0).astype(float) / self._pairs**2
+
+    def without(self, candidates: Sequence[Candidate]) -> Self:
+        """With the direct sound of `candidates` projected out."""
+        spectra = self.spectra.copy()
+        for vector in self.vectors(candidates).swapaxes(0, 1):
+            unit = vector / np.linalg.norm(vector[0])
+            spectra -= unit[..., None] * (unit.conj()[:, None] @ spectra)
+        return replace(self, spectra=spectra)
+
+    @property
+    def _pairs(self) -> int:
+        return self.spectra.shape[1] * (self.spectra.shape[1] - 1)
+
+    @cached_property
+    def _own(self) -> np.ndarray:
+        """Each channel's points `(2, mics, windows)`."""
+        return np.tensordot(self.halves, self.power, 1)
+
+
+def _columns(candidates: Sequence[Candidate]) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    return [each.signs for each in candidates], [each.delays for each in candidates]
+
+
+def stretches(recording: Recording, reach: float, band: Band | None) -> Iterator[Windows]:
+    """The whole recording, in windows that hold delays of up to `reach` seconds."""
+    rate, scale = recording.rate, speech.time_scale(recording.rate)
+    reach = min(reach, recording.duration)
+    frame = fast_frame(max(speech.SYLLABLE * scale, FRAME_OVER_REACH * reach) * rate)
+    stft, short = Stft(frame, frame // 2), onset_frame(rate)
+    frequencies = stft.frequencies(rate)
+    low, high = np.searchsorted(frequencies, band or (0, np.inf))
+    low = min(low, len(frequencies) - 2)
+    bins = slice(low, max(high, low + 2))
+    comb = frequencies[bins] * short // (HALF_BAND * rate) % 2
+    halves = np.array([comb, 1 - comb], np.float32)
+
+    count = recording.length // stft.hop + 2
+    most = min(speech.ROUND * scale * rate, STRETCH_VALUES / recording.channels) // stft.hop
+    for numbers in np.array_split(np.arange(count), -(-count // max(int(most), 4))):
+        centres = numbers * stft.hop
+        sound = onsets(recording, centres[0] - stft.hop, centres[-1] + stft.hop)
+        spectra = stft.forward(sound, bins)
+        spectra *= np.float32(np.sqrt(2 / frame))
+        yield Windows(spectra, Lags(frequencies[bins], reach), centres, stft.hop, halves)
