@@ -1,8 +1,8 @@
 """A source's position from the times at which microphones hear it.
 
 The model is `t_m = t_0 + |x - r_m| / c`, with errors of the microphones' positions `r_m` and of the
-speed `c`. Where the times leave an axis open, such as the height over flat ground, a weak prior
-keeps the source near the microphones.
+speed `c`. Where the times leave an axis open, such as the height over flat ground, a prior keeps
+the source among the microphones. Its tails are heavy, so times that tell of a far source prevail.
 """
 
 from dataclasses import dataclass
@@ -14,11 +14,12 @@ from sonosift.acoustics.geometry import distances
 from sonosift.acoustics.layout import Layout
 from sonosift.acoustics.propagation import Propagation
 
-PRIOR_WIDTHS = 10.0  # times the microphones' own scatter along each of their axes
-LEAST_PRIOR = 0.1  # of the aperture: off a plane or line, where they have no scatter
+LEAST_PRIOR = 0.07  # of the aperture: its width along an axis on which the microphones scatter less
+SITE = 0.03  # of the aperture: microphones so close were surveyed together, and share their error
 ROUNDS = 30
 DRAWS = 64  # fits to perturbed data, whose scatter is the error: right to a tenth
 OUTLIER = 4.0  # deviations of a microphone's residual: its time is then that of an echo
+SUSPECTS = 3  # the largest residuals: a fit spreads one outlier over its neighbours
 SPARE = 2  # times beyond the unknowns, without which no outlier can be told
 
 
@@ -26,18 +27,15 @@ SPARE = 2  # times beyond the unknowns, without which no outlier can be told
 class Fix:
     """A `position` `(3,)`, and each microphone's `residuals` `(mics,)` in metres of path.
 
-    The `used` microphones `(mics,)` have so many `spare` times beyond the unknowns.
+    The `used` microphones `(mics,)` have so many `spare` independent times beyond the unknowns.
+    `squares` sums their residuals' squares, but for what an error of speed explains.
     """
 
     position: np.ndarray
     residuals: np.ndarray
     used: np.ndarray
-    spare: int
-
-    @property
-    def squares(self) -> float:
-        """The sum of the used residuals' squares."""
-        return float(np.sum(self.residuals[self.used] ** 2))
+    spare: float
+    squares: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +56,11 @@ class Survey:
     def layout(self) -> Layout:
         return Layout(self.mics)
 
+    @property
+    def fewest_times(self) -> int:
+        """That give a position at all, leaving its height to the prior."""
+        return 1 + min(int(np.sum(self.high > self.low)), 2)
+
     def delays(self, positions: np.ndarray) -> np.ndarray:
         """Seconds `(n, mics)` from `positions` `(n, 3)`."""
         return self.propagation.paths(positions, self.mics)[1][:, 0]
@@ -66,7 +69,7 @@ class Survey:
         """From `delays` `(mics,)` in seconds, of which those `heard` count, but for outliers."""
         fix = self._fix(delays, heard)
         while fix.spare >= SPARE and fix.squares > (OUTLIER * self.position_error) ** 2:
-            suspects = np.argsort(-np.abs(fix.residuals) * fix.used)[:3]
+            suspects = np.argsort(-np.abs(fix.residuals) * fix.used)[:SUSPECTS]
             trials = [self._fix(delays, fix.used & (np.arange(len(heard)) != m)) for m in suspects]
             best = min(trials, key=lambda trial: trial.squares)
             scatter = max(best.squares / best.spare, self.position_error**2)
@@ -77,16 +80,15 @@ class Survey:
 
     def errors(self, fix: Fix, delays: np.ndarray, timing: float) -> tuple[np.ndarray, np.ndarray]:
         """Standard errors `(3,)` in metres: in all, and from errors of `timing` seconds alone."""
-        draws = np.random.default_rng(0).standard_normal((DRAWS, len(delays) + 4))
+        draws = np.random.default_rng(0).standard_normal((DRAWS, 4 + fix.used.sum()))
         draws = (draws - draws.mean(axis=0)) / draws.std(axis=0)
-        paths, by_timing = self._speed * delays, self._speed * timing
+        paths, by_timing = self._speed * delays[fix.used], self._speed * timing
+        by_survey = self.position_error / np.sqrt(self._weights(fix.used))
         in_all = paths * (1 + self.speed_error * draws[:, :1])
-        in_all += np.hypot(self.position_error, by_timing) * draws[:, 4:]
-        # Each fit draws its prior too, or an axis that nothing tells would seem certain.
-        centres = self.layout.centre + draws[:, 1:4] @ np.linalg.inv(self._prior).T
+        in_all += np.hypot(by_survey, by_timing) * draws[:, 4:]
         starts = np.vstack([fix.position, self._starts])
-        fits = (
-            self._best(in_all, fix.used, starts, centres),
+        fits = (  # each draws its prior too, or an axis that nothing tells would seem certain
+            self._best(in_all, fix.used, starts, draws[:, 1:4]),
             self._best(paths + by_timing * draws[:, 4:], fix.used, starts[:1]),
         )
         total, random = (np.sqrt(np.mean((fit - fix.position) ** 2, axis=0)) for fit in fits)
@@ -98,58 +100,81 @@ class Survey:
 
     @cached_property
     def _prior(self) -> np.ndarray:
-        """`(3, 3)`: from an offset off the centre to deviations."""
+        """`(3, 3)`: from an offset off the centre to the prior's widths."""
         variances, axes = np.linalg.eigh(np.cov(self.mics.T))
-        least = LEAST_PRIOR * self.layout.aperture
-        return (axes / np.maximum(PRIOR_WIDTHS * np.sqrt(variances.clip(0)), least)).T
+        return (axes / np.sqrt(variances.clip((LEAST_PRIOR * self.layout.aperture) ** 2))).T
 
     @cached_property
     def _starts(self) -> np.ndarray:
-        """Points around the microphones, none of them in their plane, where no slope leads off."""
+        """Points around the microphones, and off their plane, from which no slope leads away."""
         corners = np.indices((2, 2, 2)).reshape(3, -1).T - 0.5
-        sizes = np.ptp(self.mics, axis=0).clip(LEAST_PRIOR * self.layout.aperture)
+        sizes = np.ptp(self.mics, axis=0).clip(2 * LEAST_PRIOR * self.layout.aperture)
         return (self.layout.centre + corners * sizes).clip(self.low, self.high)
+
+    def _weights(self, used: np.ndarray) -> np.ndarray:
+        """Those of one site add up to 1."""
+        mics = self.mics[used]
+        return 1 / np.sum(distances(mics, mics) < SITE * self.layout.aperture, axis=1)
 
     def _fix(self, delays: np.ndarray, used: np.ndarray) -> Fix:
         paths = self._speed * delays[None]
-        position = self._best(paths, used, self._starts)
-        unknowns = min(np.sum(self.high > self.low), self.layout.dimensions + 1) + 1
-        residuals = self._residuals(position, paths, used)[0]
-        return Fix(position[0], residuals, used, max(int(used.sum() - unknowns), 0))
+        position = self._best(paths[:, used], used, self._starts)
+        residuals = (paths - self._speed * self.delays(position))[0]
+        squares = np.sum((self._whiteners(paths[:, used], used)[0] @ residuals[used]) ** 2)
+        unknowns = 1 + min(int(np.sum(self.high > self.low)), self.layout.dimensions + 1)
+        spare = max(self._weights(used).sum() - unknowns, 0)
+        return Fix(position[0], residuals - residuals[used].mean(), used, spare, squares)
 
-    def _residuals(self, positions: np.ndarray, paths: np.ndarray, used: np.ndarray) -> np.ndarray:
-        gaps = paths - self._speed * self.delays(positions)
-        return gaps - gaps[:, used].mean(axis=1, keepdims=True)
+    def _whiteners(self, paths: np.ndarray, used: np.ndarray) -> np.ndarray:
+        """`(n, used, used)`: from residuals to independent ones, each of the survey's size.
+
+        A common delay is taken out, and what an error of speed would cause is shrunk.
+        """
+        roots = np.sqrt(self._weights(used))
+        centring = (np.eye(len(roots)) - np.outer(roots, roots) / (roots @ roots)) * roots
+        along = paths @ centring.T
+        squares = np.vecdot(along, along)[:, None, None] + 1e-30
+        kept = self.position_error / np.sqrt(self.position_error**2 + self.speed_error**2 * squares)
+        return centring - (1 - kept) * along[..., None] * (along @ centring)[:, None] / squares
 
     def _best(
         self,
         paths: np.ndarray,
         used: np.ndarray,
         starts: np.ndarray,
-        centres: np.ndarray | None = None,
+        priors: np.ndarray | None = None,
     ) -> np.ndarray:
-        """For each row of `paths`, the best of the Levenberg-Marquardt fits from `starts`."""
+        """For each row of `paths` `(n, used)`, the best Levenberg-Marquardt fit from `starts`."""
         count, free = len(paths), self.high > self.low
-        centres = np.tile(self.layout.centre, (count, 1)) if centres is None else centres
-        paths, centres = (np.repeat(rows, len(starts), axis=0) for rows in (paths, centres))
-        prior = self.position_error * self._prior
+        priors = np.zeros((count, 3)) if priors is None else priors
+        paths, priors = (np.repeat(rows, len(starts), axis=0) for rows in (paths, priors))
+        whiteners = self._whiteners(paths, used)
+
+        def offsets(positions: np.ndarray) -> np.ndarray:
+            return (positions - self.layout.centre) @ self._prior.T
 
         def misfits(positions: np.ndarray) -> np.ndarray:
-            residuals = self._residuals(positions, paths, used)[:, used]
-            return np.hstack([residuals, (centres - positions) @ prior.T])
+            residuals = paths - self._speed * self.delays(positions)[:, used]
+            by_prior = self.position_error * (priors - np.arcsinh(offsets(positions)))
+            return np.hstack([np.vecdot(whiteners, residuals[:, None]), by_prior])
+
+        def jacobians(positions: np.ndarray) -> np.ndarray:
+            rays = positions[:, None] - self.mics[used]
+            rays /= np.linalg.norm(rays, axis=2, keepdims=True).clip(1e-12)
+            by_prior = (
+                self.position_error * self._prior / np.hypot(1, offsets(positions))[..., None]
+            )
+            return np.concatenate([whiteners @ rays, by_prior], axis=1)
 
         positions = np.tile(starts, (count, 1))
         misfit, damping = misfits(positions), np.full(len(positions), 0.1)
         for _ in range(ROUNDS):
-            rays = positions[:, None] - self.mics[used]
-            rays /= distances(positions, self.mics[used]).clip(1e-12)[..., None]
-            rays -= rays.mean(axis=1, keepdims=True)
-            slopes = np.concatenate([rays, np.tile(prior, (len(rays), 1, 1))], axis=1)
+            slopes = jacobians(positions)
             pull = np.einsum("nm,nmi->ni", misfit, slopes)
-            is_held = np.where(pull > 0, positions >= self.high, positions <= self.low)
-            slopes *= (free & ~is_held)[:, None]
+            moves = free & np.where(pull > 0, positions < self.high, positions > self.low)
+            slopes *= moves[:, None]
             normal = slopes.swapaxes(1, 2) @ slopes + damping[:, None, None] * np.eye(3)
-            step = np.linalg.solve(normal, (pull * (free & ~is_held))[..., None])[..., 0]
+            step = np.linalg.solve(normal, (pull * moves)[..., None])[..., 0]
             moved = (positions + step).clip(self.low, self.high)
             trial = misfits(moved)
             better = np.vecdot(trial, trial) < np.vecdot(misfit, misfit)

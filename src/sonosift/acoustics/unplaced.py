@@ -40,6 +40,11 @@ class Unplaced(Steering):
     ) -> np.ndarray:
         raise InputError(NO_POSITIONS)
 
+    @property
+    def has_nulls(self) -> np.ndarray:
+        """None is known to have any."""
+        return np.zeros(len(self.mics), bool)
+
     def select(self, rows: np.ndarray) -> Self:
         return replace(self, mics=self.mics[rows], drifts=self.drifts[rows])
 

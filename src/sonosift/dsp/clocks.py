@@ -20,6 +20,7 @@ CLEAR = 3.0  # times the power that chance reaches at the lags around a peak
 SURROUNDINGS = 1.0  # either way, over which chance is judged
 FARTHEST = 0.4  # by which sources' delays differ at most: as for recorders 70 m apart
 RIVAL = 0.1  # of the highest peak's power: a lower one is an echo's
+SOUNDING = 0.01  # of the time-frequency points are onsets: three times as many as in noise
 MOST_DRIFT = 2.5e-4  # cheap crystals are within 1e-4 of their rate
 BLOCK, FIRST_GAP = 0.5, 2  # blocks this far apart mostly hold the same source
 SLIP = 6e-5  # by which a drift that is known for half the time may be off: less than a period
@@ -32,7 +33,8 @@ class Offsets(NamedTuple):
     """Each channel's `lags` in samples after the channel `anchor`, for the clearest source.
 
     A channel that shares no sound with it is not `heard`, and has no lag. Other sources' delays
-    differ from those by up to `reach` seconds. All was measured on the stretch from `start`.
+    differ from those by up to `reach` seconds. All was measured on the stretch from `start`,
+    for lags of up to `longest` seconds. A channel is `sounding` if it has more onsets than noise.
     """
 
     lags: np.ndarray
@@ -40,6 +42,8 @@ class Offsets(NamedTuple):
     reach: float
     anchor: int
     start: int
+    longest: float
+    sounding: np.ndarray
 
 
 def offsets(recording: Recording) -> Offsets:
@@ -79,7 +83,9 @@ def _offsets_from(recording: Recording, start: int, stop: int) -> Offsets:
             lags[row], heard[row] = top - half, True
             gaps = np.abs(rivals - top)
             reach = gaps[gaps < FARTHEST * second].max(initial=reach)
-    return Offsets(lags, heard, reach / recording.rate, anchor, start)
+    sounding = np.mean(sound**2, axis=1) > SOUNDING
+    rate = recording.rate
+    return Offsets(lags, heard, reach / rate, anchor, start, half / rate, sounding)
 
 
 def clocks(recording: Recording, found: Offsets) -> tuple[np.ndarray, np.ndarray]:
@@ -145,7 +151,7 @@ def _drift(blocks: np.ndarray, frequencies: np.ndarray, step: float, scale: floa
     """From cross-spectra `(blocks, bins)` that are `step` seconds apart."""
     drift, gap, usual = 0.0, FIRST_GAP, 0.0
     while gap < 0.8 * len(blocks):
-        products = np.vecdot(blocks[:-gap], blocks[gap:], axis=0) / (len(blocks) - gap)
+        products = np.mean(blocks[:-gap].conj() * blocks[gap:], axis=0)
         products *= np.exp(2j * np.pi * frequencies * drift * gap * step)
         reach = SLIP * scale if usual else MOST_DRIFT * gap * step
         slip, height = _slip(products, frequencies, reach)

@@ -20,6 +20,7 @@ RISE = 4.0  # of a point's power over its bin's recent past, from which it is an
 MEMORY = 6  # frames, half overlapping, over which that past fades
 LEAKAGE = 1e-7  # of a frame's loudest bin: below it lies only the window's leakage
 FIRST_BIN = 2  # a constant offset leaks into bins 0 and 1
+FINE_REACH, FINE_A_PERIOD = 3.0, 12  # steps either way; lags in a period
 
 
 def onset_frame(rate: float) -> int:
@@ -97,6 +98,17 @@ class Lags:
     def zero(self) -> int:
         """The index of no lag."""
         return int(min(self.reach / self.step + 2, self._size // 2 - 1))
+
+    @cached_property
+    def fine(self) -> np.ndarray:
+        """Seconds around a lag, so close together that they resolve the highest frequency."""
+        reach = FINE_REACH * self.step
+        return np.linspace(-reach, reach, 2 * int(FINE_A_PERIOD * reach * self.frequencies[-1]) + 1)
+
+    @cached_property
+    def fine_waves(self) -> np.ndarray:
+        """`(fine, bins)`: from a cross-spectrum to the correlation at those lags."""
+        return np.exp(2j * np.pi * np.outer(self.fine, self.frequencies)).astype(np.complex64)
 
     def envelopes(self, cross: np.ndarray) -> np.ndarray:
         """`(..., lags)` from `X_m · conj(X_n)` `(..., bins)`. They peak at `m`'s delay after `n`.

@@ -1,16 +1,15 @@
 """One delay for each channel, from the correlations of all pairs of them."""
 
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Self
 
 import numpy as np
 
 from sonosift.dsp.correlation import Lags, peak_near
-from sonosift.dsp.covariance import TINY
 from sonosift.field.delays.windows import OVERLAP, Candidate
 
 SWEEPS = 2
-FINE_LAGS, FINE_REACH = 49, 3.0  # over so many steps of the envelopes either way
 HEARD = 4.0  # deviations of a channel's correlation with the others, above which it hears a source
 
 
@@ -69,15 +68,27 @@ def in_phase(cross: np.ndarray, lags: Lags, delays: np.ndarray) -> Candidate:
     matched = np.einsum("fm,fmn,fn->mn", vectors.conj(), cross, vectors)
     phases = np.linalg.eigh(matched)[1][:, -1]
     vectors *= np.exp(1j * np.angle(phases * phases[np.abs(phases).argmax()].conj()))
-    moves = FINE_REACH * lags.step * np.linspace(-1, 1, FINE_LAGS)
-    waves = np.exp(np.outer(moves, -turns)).astype(np.complex64)
-    delays, signs, clarity = delays.astype(float), np.ones(count), np.zeros(count)
+    delays, signs, is_heard = delays.astype(float), np.ones(count), np.zeros(count, bool)
     for m in np.tile(np.argsort(np.abs(phases)), SWEEPS):
         against = np.einsum("fn,fn->f", cross[:, m], vectors)
-        heights = (waves @ (against * np.exp(-turns * delays[m])).astype(np.complex64)).real
-        top = int(np.abs(heights).argmax())
-        signs[m] = np.sign(heights[top]) or 1
-        delays[m] += moves[0] + (moves[1] - moves[0]) * peak_near(np.abs(heights), top)
+        delays[m], signs[m], is_heard[m] = _crest(against, lags, delays[m])
         vectors[:, m] = signs[m] * np.exp(turns * delays[m])
-        clarity[m] = abs(heights[top]) / (np.linalg.norm(against) * np.sqrt(OVERLAP / 2) + TINY)
-    return Candidate(delays - delays[0], signs * (clarity > HEARD))
+    signs *= is_heard * signs[0]
+    return Candidate(delays - delays[0], signs)
+
+
+def against_beam(cross: np.ndarray, lags: Lags) -> Candidate:
+    """Each channel's delay after a beam, from their cross-spectra `(bins, mics)`."""
+    rough = (lags.envelopes(cross.T).argmax(axis=1) - lags.zero) * lags.step
+    delays, signs, is_heard = np.transpose(list(map(_crest, cross.T, repeat(lags), rough)))
+    return Candidate(delays, signs * is_heard)
+
+
+def _crest(cross: np.ndarray, lags: Lags, near: float) -> tuple[float, float, bool]:
+    """The delay and sign of a correlation's extreme `near` so many seconds, and if it is clear."""
+    turned = cross * np.exp(2j * np.pi * lags.frequencies * near)
+    heights = (lags.fine_waves @ turned.astype(np.complex64)).real
+    top = int(np.abs(heights).argmax())
+    move = np.interp(peak_near(np.abs(heights), top), np.arange(len(heights)), lags.fine)
+    is_clear = abs(heights[top]) > HEARD * np.linalg.norm(cross) * np.sqrt(OVERLAP / 2)
+    return near + move, np.sign(heights[top]) or 1, is_clear

@@ -1,7 +1,7 @@
 """Candidates: the delays that stand out in short, long and whole stretches of windows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,8 +17,8 @@ from sonosift.field.delays.windows import Candidate, Windows
 GROUPS = (2 * speech.SYLLABLE, speech.PHRASE, np.inf)  # seconds of windows that are summed
 GRID_POINTS = 16_000
 SURVEY_DEVIATIONS = 4.0  # of a microphone's position, within which its delay is sought
-STANDING_OUT = 2.2  # deviations of the mean pair's envelope, plus so many over the root of
-BY_CHANCE = 2.5  # the number of channels: the best of all delays reaches that by chance
+BY_CHANCE = 2.5  # deviations over its mean that the highest of one pair's envelope reaches
+FAR_BETTER = 1.1  # than the best place's, for delays that may be no place's
 LEAST_POINTS = 3.0  # of the mean channel in a group: fewer are the noise's own onsets
 SAME_STEPS = 2  # within which groups are taken to hold the same delays
 MOST_CANDIDATES = 24
@@ -58,6 +58,15 @@ class Grid:
         lags = self._steps.T[first] - self._steps.T[second] + self.lags.zero
         return lags.clip(0, 2 * self.lags.zero).astype(np.int32)
 
+    def fits(self, candidate: Candidate) -> bool:
+        """Whether its delays are those of a place, in the region or beyond it."""
+        if candidate.is_placed:
+            return True
+        if np.count_nonzero(candidate.signs) < self.survey.fewest_times:
+            return False
+        fix = self.survey.fix(candidate.delays, candidate.signs != 0)
+        return fix.squares <= fix.spare * (SURVEY_DEVIATIONS * self.survey.position_error) ** 2
+
     def strongest(self, pairs: Pairs) -> np.ndarray:
         """Delays in steps, near those of the point at which the pairs' envelopes add up most."""
         upper = pairs.envelopes[np.triu_indices(len(pairs.envelopes), 1)]
@@ -66,31 +75,51 @@ class Grid:
         return pairs.climbed(self._steps[np.argmax(sums)], self.tolerance)
 
 
-def proposed(windows: Windows, rate: float, grid: Grid | None) -> list[Candidate]:
-    """The best supported first. They are places of `grid`, or without one any delays."""
-    mics, peaks = windows.spectra.shape[1], []
-    least = STANDING_OUT + BY_CHANCE / np.sqrt(mics - 1) if mics == 2 else 0
-    least = 1 + BY_CHANCE / np.sqrt(mics - 1) ** 0.5
-    points = windows.power.sum(axis=0).mean(axis=0)
-    for group in _groups(windows, rate):
-        if points[group].sum() > LEAST_POINTS:
-            pairs = Pairs.of(windows.cross(group), windows.lags)
-            steps = grid.strongest(pairs) if grid else pairs.strongest()
-            if (height := pairs.height(steps)) > least:
-                peaks.append((height, steps, group))
+@dataclass(eq=False)
+class _Peak:
+    """Delays in `steps`, the windows that were `chosen` for them, and their `votes`."""
 
-    clusters: list[tuple[np.ndarray, np.ndarray, list[float]]] = []
-    for height, steps, group in sorted(peaks, key=lambda peak: -peak[0]):
-        same = (each for each in clusters if np.ptp(each[0] - steps) <= SAME_STEPS)
-        if (cluster := next(same, None)) is None:
-            clusters.append(cluster := (steps, np.zeros(len(points), bool), []))
-        cluster[1][group] = True
-        cluster[2].append(height - least)
-    clusters.sort(key=lambda cluster: -sum(cluster[2]))
+    steps: np.ndarray
+    chosen: np.ndarray
+    votes: float
+    is_placed: bool
+
+
+def proposed(windows: Windows, rate: float, grid: Grid | None) -> list[Candidate]:
+    """The best supported first: places of `grid`, and any other delays that stand out."""
+    peaks: list[_Peak] = []
+    for peak in sorted(_peaks(windows, rate, grid), key=lambda peak: -peak.votes):
+        for other in peaks:
+            if np.ptp(other.steps - peak.steps) <= SAME_STEPS:
+                other.chosen, other.votes = other.chosen | peak.chosen, other.votes + peak.votes
+                break
+        else:
+            peaks.append(peak)
+    peaks = sorted(peaks, key=lambda peak: -peak.votes)[:MOST_CANDIDATES]
+    lags = windows.lags
     return [
-        in_phase(windows.cross(chosen), windows.lags, steps * windows.lags.step)
-        for steps, chosen, _ in clusters[:MOST_CANDIDATES]
+        replace(in_phase(windows.cross(p.chosen), lags, p.steps * lags.step), is_placed=p.is_placed)
+        for p in peaks
     ]
+
+
+def _peaks(windows: Windows, rate: float, grid: Grid | None) -> Iterator[_Peak]:
+    points = windows.power.sum(axis=0).mean(axis=0)
+    least = 1 + BY_CHANCE / (windows.spectra.shape[1] - 1) ** 0.25
+    for group in _groups(windows, rate):
+        if points[group].sum() < LEAST_POINTS:
+            continue
+        pairs, bar = Pairs.of(windows.cross(group), windows.lags), least
+        chosen = np.zeros(len(points), bool)
+        chosen[group] = True
+        free = pairs.strongest()
+        if grid and pairs.envelopes.max() > least:
+            steps = grid.strongest(pairs)
+            if (height := pairs.height(steps)) > least:
+                yield _Peak(steps, chosen, height - least, True)
+                bar = FAR_BETTER * height
+        if (height := pairs.height(free)) > bar:
+            yield _Peak(free, chosen, height - least, False)
 
 
 def _groups(windows: Windows, rate: float) -> Iterator[slice]:

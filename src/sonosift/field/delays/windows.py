@@ -10,7 +10,7 @@ import numpy as np
 from sonosift.acoustics.propagation import sum_paths
 from sonosift.dsp import speech
 from sonosift.dsp.correlation import Lags, onset_frame, onsets
-from sonosift.dsp.covariance import adjoint
+from sonosift.dsp.covariance import TINY, adjoint
 from sonosift.dsp.recording import Recording
 from sonosift.dsp.stft import Stft, fast_frame
 from sonosift.field.measurement import Band
@@ -23,10 +23,14 @@ OVERLAP = 2.0  # by which the taper's leakage between bins raises the variance o
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """`delays` `(mics,)` in seconds, and the channels' `signs`: 0 for one that does not hear it."""
+    """`delays` `(mics,)` in seconds, and the channels' `signs`: 0 for one that does not hear it.
+
+    One that `is_placed` was proposed by a place.
+    """
 
     delays: np.ndarray
     signs: np.ndarray
+    is_placed: bool = False
 
     def gap(self, other: Self) -> float:
         """The most seconds by which a pair's delay differs, among the channels that hear both."""
@@ -39,7 +43,8 @@ class Windows:
     """`spectra` `(bins, mics, windows)` of onsets, whose power counts time-frequency points.
 
     The windows overlap by half, and are centred on `centres` samples. `halves` `(2, bins)` splits
-    the bins into two combs of bands.
+    the bins into two combs of bands. `removed` `(bins, mics, mics)` is what projections have taken
+    from the cross-spectra of other sound, for each unit of its power that is left.
     """
 
     spectra: np.ndarray
@@ -47,6 +52,7 @@ class Windows:
     centres: np.ndarray
     hop: int
     halves: np.ndarray
+    removed: np.ndarray | None = None
 
     @property
     def frequencies(self) -> np.ndarray:
@@ -59,13 +65,17 @@ class Windows:
     def vectors(self, candidates: Sequence[Candidate]) -> np.ndarray:
         """`(bins, candidates, mics)`."""
         shape = (len(candidates), 1, self.spectra.shape[1])
-        signs, delays = (np.reshape(rows, shape) for rows in _columns(candidates))
+        signs = np.reshape([each.signs for each in candidates], shape)
+        delays = np.reshape([each.delays for each in candidates], shape)
         return sum_paths(signs, delays, self.frequencies, np.complex64)
 
     def cross(self, chosen: np.ndarray | slice) -> np.ndarray:
         """The cross-spectra `(bins, mics, mics)`, summed over the `chosen` windows."""
         spectra = self.spectra[..., chosen]
-        return spectra @ adjoint(spectra)
+        cross = spectra @ adjoint(spectra)
+        if self.removed is not None:  # all else leaves a notch at the removed delays, filled here
+            cross += self.removed * np.trace(cross, axis1=1, axis2=2)[:, None, None]
+        return cross
 
     def scores(self, candidates: Sequence[Candidate]) -> np.ndarray:
         """`(candidates, 2, windows)`: in each half, the points that the mean pair has in phase."""
@@ -75,19 +85,37 @@ class Windows:
             score[:] = self.halves @ (beam.real**2 + beam.imag**2) - np.abs(vector[0]) @ own
         return scores / self._pairs
 
+    def likeness(self, first: Candidate, second: Candidate) -> np.ndarray:
+        """`(windows,)`: the share of its score that one gives the other, at each one's spectrum."""
+        one, other = self.vectors([first, second]).swapaxes(0, 1)
+        alike = np.abs(np.vecdot(one, other)) ** 2 - np.abs(first.signs) @ np.abs(second.signs)
+        return alike.astype(np.float32) @ self._shapes / self._pairs
+
+    @cached_property
+    def _shapes(self) -> np.ndarray:
+        total = self.power.sum(axis=1)
+        return total / (total.sum(axis=0) + TINY)
+
     @cached_property
     def chance(self) -> np.ndarray:
         """The variance `(2, windows)` of a score where the channels have nothing in common."""
         products = self.power.sum(axis=1) ** 2 - np.einsum("fmt,fmt->ft", self.power, self.power)
         return OVERLAP * (self.halves @ products).clip(0).astype(float) / self._pairs**2
 
+    def deviation(self, variance: np.ndarray) -> np.ndarray:
+        """From a sum of `chance`, and of the few points that may meet by accident."""
+        return np.sqrt(variance + 2 / self._pairs**0.75)
+
     def without(self, candidates: Sequence[Candidate]) -> Self:
         """With the direct sound of `candidates` projected out."""
-        spectra = self.spectra.copy()
-        for vector in self.vectors(candidates).swapaxes(0, 1):
-            unit = vector / np.linalg.norm(vector[0])
+        if not candidates:
+            return self
+        spectra, units = self.spectra.copy(), self.vectors(candidates)
+        units /= np.linalg.norm(units[:1], axis=2, keepdims=True)
+        for unit in units.swapaxes(0, 1):
             spectra -= unit[..., None] * (unit.conj()[:, None] @ spectra)
-        return replace(self, spectra=spectra)
+        left = max(spectra.shape[1] - len(candidates), spectra.shape[1] / 2)
+        return replace(self, spectra=spectra, removed=units.swapaxes(1, 2) @ units.conj() / left)
 
     @property
     def _pairs(self) -> int:
@@ -99,12 +127,10 @@ class Windows:
         return np.tensordot(self.halves, self.power, 1)
 
 
-def _columns(candidates: Sequence[Candidate]) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    return [each.signs for each in candidates], [each.delays for each in candidates]
-
-
-def stretches(recording: Recording, reach: float, band: Band | None) -> Iterator[Windows]:
-    """The whole recording, in windows that hold delays of up to `reach` seconds."""
+def stretches(
+    recording: Recording, reach: float, band: Band | None
+) -> tuple[int, Iterator[Windows]]:
+    """How many there are, and each in windows that hold delays of up to `reach` seconds."""
     rate, scale = recording.rate, speech.time_scale(recording.rate)
     reach = min(reach, recording.duration)
     frame = fast_frame(max(speech.SYLLABLE * scale, FRAME_OVER_REACH * reach) * rate)
@@ -118,9 +144,13 @@ def stretches(recording: Recording, reach: float, band: Band | None) -> Iterator
 
     count = recording.length // stft.hop + 2
     most = min(speech.ROUND * scale * rate, STRETCH_VALUES / recording.channels) // stft.hop
-    for numbers in np.array_split(np.arange(count), -(-count // max(int(most), 4))):
-        centres = numbers * stft.hop
+    parts = np.array_split(np.arange(count) * stft.hop, -(-count // max(int(most), 4)))
+    lags = Lags(frequencies[bins], reach)
+
+    def windows(centres: np.ndarray) -> Windows:
         sound = onsets(recording, centres[0] - stft.hop, centres[-1] + stft.hop)
         spectra = stft.forward(sound, bins)
         spectra *= np.float32(np.sqrt(2 / frame))
-        yield Windows(spectra, Lags(frequencies[bins], reach), centres, stft.hop, halves)
+        return Windows(spectra, lags, centres, stft.hop, halves)
+
+    return len(parts), map(windows, parts)

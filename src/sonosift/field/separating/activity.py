@@ -21,6 +21,7 @@ from sonosift.dsp.stft import Stft
 from sonosift.dsp.streaming import spectra_in_blocks
 from sonosift.field.model import SoundField
 from sonosift.field.separating import classes
+from sonosift.field.separating.aligning import in_line
 from sonosift.field.separating.beams import rig_csm, signal_filters
 from sonosift.parallel import own_threads
 
@@ -60,7 +61,7 @@ def with_activity(sound: SoundField) -> SoundField:
     wider = sound.with_outside(classes.LOUD_OUTSIDER if learn else 0)
     timed = {
         source: replace(source, activity=intervals)
-        for source, intervals in zip(wider.sources, _activity(wider, learn), strict=True)
+        for source, intervals in zip(wider.sources, _activity(in_line(wider), learn), strict=True)
     }
     outside = tuple(timed.get(source, source) for source in sound.ambient.outside)
     return replace(

@@ -7,6 +7,7 @@ from sonosift.dsp.covariance import adjoint, inner, loaded
 from sonosift.dsp.stft import Stft, frame_near
 from sonosift.errors import InputError
 from sonosift.field.model import SoundField
+from sonosift.field.separating.aligning import source_delays
 from sonosift.parallel import map_slices
 
 # Over the delays, a frame's taper then changes a signal by less than -40 dB. Frames longer than
@@ -23,9 +24,12 @@ BLOCK_VALUES = 2**19  # bins times microphones squared
 def delay_stft(sound: SoundField, points: np.ndarray) -> Stft:
     """A transform whose frames are long against the sources' delays between `points`."""
     recording = sound.require_recording()
-    _, delays = sound.propagation.paths(sound.positions, points)
-    across = np.linalg.norm(np.ptp(points, axis=0)) / sound.steering.speed_of_sound
-    spread = np.ptp(delays, axis=(1, 2)).max(initial=across)
+    if sound.by_delays:
+        spread = np.ptp(source_delays(sound), axis=1).max(initial=0)
+    else:
+        _, delays = sound.propagation.paths(sound.positions, points)
+        across = np.linalg.norm(np.ptp(points, axis=0)) / sound.steering.speed_of_sound
+        spread = np.ptp(delays, axis=(1, 2)).max(initial=across)
     if spread * recording.rate > LONGEST_DELAY:
         raise InputError(
             f"sound takes {spread:.3g} s between these points, and the limit is "

@@ -11,7 +11,9 @@ from sonosift.dsp.spatial_classes import SpatialClasses
 from sonosift.dsp.stft import Stft, fast_frame
 from sonosift.field.measurement import spectral_lines
 from sonosift.field.model import SoundField
+from sonosift.field.separating.aligning import source_delays
 from sonosift.field.separating.beams import LEAST_FRAME_OVER_DELAY
+from sonosift.field.source import Arrivals, Source
 
 MOST_MICS = 8  # a shape has their square of unknowns, and a talker's turns do not settle more
 LOUD_OUTSIDER = 0.25  # of the faintest source: in a room, a fainter one is likely an echo
@@ -32,7 +34,8 @@ def needs_learning(sound: SoundField) -> bool:
     is_long = recording.duration >= speech.SHORTEST_EXCERPT * speech.time_scale(recording.rate)
     has_echoes = any(source.echoes for source in sound.sources)
     is_crowded = len(sound.sources) > len(sound.mics)
-    return bool(sound.sources) and is_long and (has_echoes or is_crowded or sound.is_reverberant)
+    is_rough = has_echoes or is_crowded or not sound.has_positions or sound.is_reverberant
+    return bool(sound.sources) and is_long and is_rough
 
 
 def activities(sound: SoundField) -> list[np.ndarray]:
@@ -56,13 +59,12 @@ def is_steady(sound: SoundField) -> bool:
 
 def on_spread_mics(sound: SoundField, count: int, first: int = 0) -> SoundField:
     """As heard by at most `count` microphones: row `first`, then always the farthest one."""
-    rows = spread_out(sound.mics, count, first)
+    # Without positions, channels whose numbers are far apart are taken to be so.
+    points = sound.mics if sound.has_positions else np.outer(np.arange(len(sound.mics)), (1, 0, 0))
+    rows = spread_out(points, count, first)
     return replace(
         sound,
-        sources=tuple(
-            source if source.response is None else replace(source, response=source.response[rows])
-            for source in sound.sources
-        ),
+        sources=tuple(_at_rows(source, rows) for source in sound.sources),
         ambient=replace(sound.ambient, noise=sound.ambient.noise[:, rows], outside=()),
         steering=sound.steering.select(rows),
         measurement=sound.measurement.select(rows),
@@ -71,10 +73,20 @@ def on_spread_mics(sound: SoundField, count: int, first: int = 0) -> SoundField:
     )
 
 
+def _at_rows(source: Source, rows: np.ndarray) -> Source:
+    if source.response is not None:
+        source = replace(source, response=source.response[rows])
+    if arrivals := source.arrivals:
+        source = replace(
+            source, arrivals=Arrivals(arrivals.delays[rows], arrivals.amplitudes[rows])
+        )
+    return source
+
+
 def half_overlapping(sound: SoundField, seconds: float) -> tuple[int, int]:
     """A frame and hop of about `seconds` of speech, or longer if the sources' delays need it."""
     recording = sound.require_recording()
-    spread = np.ptp(sound.steering.direct_delays(sound.positions), axis=1).max()
+    spread = np.ptp(source_delays(sound), axis=1).max()
     seconds = max(seconds * speech.time_scale(recording.rate), LEAST_FRAME_OVER_DELAY * spread)
     frame = fast_frame(min(seconds * recording.rate, recording.length / FEWEST_FRAMES))
     return frame, frame // 2

@@ -1,7 +1,7 @@
 """The filters that split a scene's recording, and the audio and RTFs that they give."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -16,7 +16,8 @@ from sonosift.field.measurement import FIRST_BIN
 from sonosift.field.model import SoundField, reference_row
 from sonosift.field.moving.results import moving_blocks
 from sonosift.field.separating.activity import with_activity
-from sonosift.field.separating.beams import delay_stft, signal_filters
+from sonosift.field.separating.aligning import in_line, is_far_apart, source_delays
+from sonosift.field.separating.beams import LONGEST_DELAY, delay_stft, signal_filters
 from sonosift.field.separating.classes import (
     FEWEST_FRAMES,
     LOUD_OUTSIDER,
@@ -97,11 +98,36 @@ def separated_blocks(
         yield from moving_blocks(sound, row)
         return
     offset = recording.offsets()[row]
-    blocks = None if dry else free_field_blocks(sound, row)
-    if blocks is None and not dry and (masked := _for_masks(sound)):
-        blocks = masked_blocks(masked, row, len(sound.sources))
-    for block in blocks or _filtered_blocks(sound, row, dry):
+    if not dry and _needs_own_lines(sound):
+        blocks = _blocks_one_by_one(sound, row)
+    else:
+        blocks = _blocks(in_line(sound, row), row, dry)
+    for block in blocks:
         yield np.vstack([block[:-1], block[-1] + offset - block[:-1].sum(axis=0)])
+
+
+def _blocks(sound: SoundField, row: int, dry: bool) -> Iterator[np.ndarray]:
+    """Blocks `(sources + 1, samples)`: the sources, then all of `row` without its offset."""
+    if not dry and (blocks := free_field_blocks(sound, row)):
+        return blocks
+    if not dry and (masked := _for_masks(sound)):
+        return masked_blocks(masked, row, len(sound.sources))
+    return _filtered_blocks(sound, row, dry)
+
+
+def _needs_own_lines(sound: SoundField) -> bool:
+    """Whether delays are too long for masks, and fixed filters cannot cancel the other sources."""
+    if not is_far_apart(sound):
+        return False
+    longest = np.ptp(source_delays(sound), axis=1).max() * sound.require_recording().rate
+    return needs_learning(sound) or len(sound.sources) >= len(sound.mics) or longest > LONGEST_DELAY
+
+
+def _blocks_one_by_one(sound: SoundField, row: int) -> Iterator[np.ndarray]:
+    """Like `_blocks`, with the channels in line for each source in turn. Others are its noise."""
+    alone = [replace(sound, sources=(source,)) for source in sound.sources]
+    for parts in zip(*(masked_blocks(in_line(each, row), row, 1) for each in alone), strict=True):
+        yield np.vstack([*(part[0] for part in parts), parts[0][1]])
 
 
 def _for_masks(sound: SoundField) -> SoundField | None:
@@ -137,6 +163,8 @@ def source_rtf(sound: SoundField, index: int, reference: int | None = None) -> R
     if not 0 <= index < len(sound.sources):
         raise InputError(f"there is no source {index} (from 0) among {len(sound.sources)}")
     rate, row = sound.require_recording().rate, reference_row(sound.channels, reference)
+    if not sound.has_positions:
+        raise InputError("without `mics` the channels may not share a clock, so there is no RTF")
     split = separator(sound, row)
     stft, method = split.stft, "position"
     relative = sound.transfer(stft.frequencies(rate))[:, :, index] * sound.gains

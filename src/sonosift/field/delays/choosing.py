@@ -1,0 +1,54 @@
+"""Whether a problem is solved by its delays or by its phases."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from sonosift.acoustics.geometry import distances
+from sonosift.acoustics.unplaced import Unplaced
+from sonosift.errors import InputError
+from sonosift.field import locating_by
+from sonosift.field.delays.placed import placed_sources, position_error, same_place
+from sonosift.field.delays.unplaced import unplaced_sources
+from sonosift.field.model import SoundField
+from sonosift.field.problem import Problem, stretch_of
+
+TRUSTED = 0.5  # radians by which an error of position may turn a phase
+WIDEST_BY_PHASES = 12.0  # m in air at audio rates: across more, the air itself is not so even
+
+
+def by_delays_or(problem: Problem, by_phases: Callable[[Problem], SoundField]) -> SoundField:
+    """The sound field of `problem`. On a spread array the sound shows whether phases hold."""
+    if isinstance(problem.steering, Unplaced):
+        return unplaced_sources(problem)
+    if not may_need_delays(problem):
+        return by_phases(problem)
+    sound, misfit = placed_sources(problem)
+    steering, options = problem.steering, problem.options
+    stretch = stretch_of(problem.measurement.time_scale, steering.speed_of_sound)
+    if options.locate_by or steering.layout.aperture > WIDEST_BY_PHASES * stretch:
+        return sound
+    if not sound.sources:  # tones, say, which have no delays
+        return by_phases(problem)
+    if not (sound.has_positions and misfit < TRUSTED):
+        return sound
+    rival = by_phases(problem)
+    if not rival.sources or rival.steering.far_field:
+        return sound
+    is_matched = distances(sound.positions, rival.positions).min(axis=1) < same_place(problem) / 2
+    has_ghosts = len(rival.sources) > len(sound.sources) and sound.is_reverberant
+    return rival if is_matched.all() and not has_ghosts else sound
+
+
+def may_need_delays(problem: Problem) -> bool:
+    """Whether the options ask for them, or the array's positions may be too rough for its band."""
+    steering, options, measurement = problem.steering, problem.options, problem.measurement
+    lack = locating_by.obstacle(steering, options, problem.region, bool(measurement.recording))
+    if lack and options.locate_by == "delays":
+        raise InputError(f"locating by delays takes {lack}; leave out `locate_by`")
+    if lack or options.locate_by:
+        return options.locate_by == "delays"
+    wavenumber = 2 * np.pi * measurement.frequencies[-1] / steering.speed_of_sound
+    stretch = stretch_of(measurement.time_scale, steering.speed_of_sound)
+    is_rough = wavenumber * position_error(problem) > TRUSTED
+    return is_rough and locating_by.is_spread(steering.mics, stretch)
