@@ -14,7 +14,10 @@ from sonosift.field.options import Options
 
 LINK = 0.4  # m in air at audio rates: nearer microphones may share one rigid frame
 FEWEST_SITES, MOST_SITES = 3, 32  # fewer place nothing, and more are a designed array
-NEED_PHASES = ("room", "multipoles", "solver", "shear_layer", "rigid_sphere")
+NEED_PHASES = (
+    *("room", "multipoles", "solver", "shear_layer", "rigid_sphere", "background"),
+    *("rpm", "tacho", "velocity", "trajectory"),
+)
 NEED_POSITIONS = (*NEED_PHASES, "region", "mach", "position_error")
 
 
@@ -59,5 +62,6 @@ def is_spread(mics: np.ndarray, stretch: float) -> bool:
 
 
 def _given(options: Options, names: tuple[str, ...]) -> list[str]:
+    """Of `names`. Zero counts as nothing, except as a channel."""
     values = {name: getattr(options, name) for name in names}
-    return [name for name, value in values.items() if np.any(value)]
+    return [n for n, value in values.items() if np.any(value) or (n, value) == ("tacho", 0)]

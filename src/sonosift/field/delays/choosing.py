@@ -8,8 +8,9 @@ from sonosift.acoustics.geometry import distances
 from sonosift.acoustics.unplaced import Unplaced
 from sonosift.errors import InputError
 from sonosift.field import locating_by
-from sonosift.field.delays.placed import placed_sources, position_error, same_place
+from sonosift.field.delays.placed import placed_sources, same_place
 from sonosift.field.delays.unplaced import unplaced_sources
+from sonosift.field.error_bars import assumed_errors
 from sonosift.field.model import SoundField
 from sonosift.field.problem import Problem, stretch_of
 
@@ -50,5 +51,5 @@ def may_need_delays(problem: Problem) -> bool:
         return options.locate_by == "delays"
     wavenumber = 2 * np.pi * measurement.frequencies[-1] / steering.speed_of_sound
     stretch = stretch_of(measurement.time_scale, steering.speed_of_sound)
-    is_rough = wavenumber * position_error(problem) > TRUSTED
+    is_rough = wavenumber * assumed_errors(problem)[1] > TRUSTED
     return is_rough and locating_by.is_spread(steering.mics, stretch)

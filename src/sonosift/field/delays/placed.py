@@ -17,7 +17,7 @@ from sonosift.field.delays.finding import find
 from sonosift.field.delays.listening import Background, Heard
 from sonosift.field.delays.proposers import Grid
 from sonosift.field.delays.unplaced import unplaced_sources
-from sonosift.field.error_bars import POSITION_ERROR, SPEED_ERROR
+from sonosift.field.error_bars import assumed_errors
 from sonosift.field.model import SoundField
 from sonosift.field.problem import Problem, stretch_of
 from sonosift.field.search.describing import geometry_limitations
@@ -34,12 +34,6 @@ PRIOR_TIMES = 2.0  # spare arrival times that the assumed error of position coun
 ROUGHEST = 0.06  # of the aperture, rms: larger residuals are no survey's errors
 DOUBTFUL = 0.02  # the same, from which the user should know
 PLACED_DEVIATIONS = 3.0  # standard errors by which a source may lie beyond a given region
-
-
-def position_error(problem: Problem) -> float:
-    """Metres on each axis, as given or as usual."""
-    given = problem.options.position_error
-    return POSITION_ERROR * problem.steering.layout.aperture if given is None else given
 
 
 def same_place(problem: Problem) -> float:
@@ -113,7 +107,7 @@ def _box(layout: Layout, margin: float) -> Region:
 
 def _survey(problem: Problem) -> Survey:
     """Sources may lie beyond the region, but not off its plane or on a mirror's other side."""
-    steering, region, options = problem.steering, problem.region, problem.options
+    steering, region = problem.steering, problem.region
     layout = steering.layout
     far = _box(layout, FARTHEST)
     low, high = far.low, far.high
@@ -122,10 +116,8 @@ def _survey(problem: Problem) -> Survey:
         is_mirrored = (np.abs(layout.front) > 0.9) & (layout.dimensions < 3)
         is_held = is_mirrored | (np.ptp(layout.mics, axis=0) < MARGIN * layout.aperture)
         low, high = region.low - reach * ~is_held, region.high + reach * ~is_held
-    speed_error = SPEED_ERROR
-    if options.speed_error is not None:
-        speed_error = options.speed_error / steering.speed_of_sound
-    error = max(position_error(problem), 1e-6 * layout.aperture)
+    speed_error, error = assumed_errors(problem)
+    error = max(error, 1e-6 * layout.aperture)
     return Survey(np.asarray(steering.mics), steering.propagation, low, high, error, speed_error)
 
 
@@ -208,8 +200,8 @@ def _is_outside(source: Source, region: Region) -> bool:
 
 
 def _doubts(problem: Problem, survey: Survey, fixes: list[Fix], strays: int) -> list[str]:
-    doubts = []
-    if survey.position_error > max(DOUBTFUL * survey.layout.aperture, 3 * position_error(problem)):
+    doubts, assumed = [], assumed_errors(problem)[1]
+    if survey.position_error > max(DOUBTFUL * survey.layout.aperture, 3 * assumed):
         doubts.append(
             f"the delays fit the positions only to {survey.position_error:.2g} m, which the error "
             "bars allow for; check the positions and the clocks, or give that as `position_error`"
