@@ -162,6 +162,16 @@ class Options:
             track=False,
         ),
     ] = None
+    locate_by: Annotated[
+        str | None,
+        Option(
+            choice(("phases", "delays")),
+            "NAME",
+            "phases or delays (default: delays if microphones far apart are roughly placed)",
+            group=ARRAY,
+            track=False,
+        ),
+    ] = None
     exclude: Annotated[
         Sequence[int], Option(CHANNELS, "2,8", "leave these channels out", group=ARRAY)
     ] = ()

@@ -16,6 +16,7 @@ from sonosift.acoustics.region import PAPER_REGION, Directions, Region, mesh, pa
 from sonosift.acoustics.room import Room
 from sonosift.acoustics.shear_layer import ShearLayer
 from sonosift.acoustics.steering import PathSteering, Steering
+from sonosift.acoustics.unplaced import Unplaced
 from sonosift.dsp import speech
 from sonosift.dsp.cross_spectra import CrossSpectra
 from sonosift.dsp.health import Health, check_channels
@@ -24,6 +25,7 @@ from sonosift.errors import InputError, Limitation
 from sonosift.field import jets, regions
 from sonosift.field.arrays import array_notes, as_used, band_of, mics_of, wired
 from sonosift.field.grid_solver import GridSolver
+from sonosift.field.locating_by import unplaced
 from sonosift.field.measurement import Band, Measurement, choose_frame, time_scale_of
 from sonosift.field.model import Ambient, SoundField
 from sonosift.field.motions import Declared, beside_tacho, declared_motion, moving_region
@@ -109,7 +111,7 @@ def pose(data: Data, options: Options) -> Problem:
     _check_options(options, data)
     options = beside_tacho(options, data)
     solver = None if options.solver is None else GridSolver.of(options.solver)
-    given = mics_of(data, options.mics, options.steering)
+    given = unplaced(data, options) or mics_of(data, options.mics, options.steering)
     steering, microphones = wired(given, data.channels)
     steering = replace(steering, propagation=_medium(steering.propagation, options, data.metadata))
     calibrated = options.calibration is not None or data.metadata.in_pascals
@@ -126,7 +128,8 @@ def pose(data: Data, options: Options) -> Problem:
     time_scale = time_scale_of(data if isinstance(data, Recording) else None, top)
     any_size = options.any_size or has_stated_units(given)
     if not (any_size or isinstance(given, Steering | Board | str)):
-        check_units(steering.mics, stretch=_stretch(time_scale, steering.speed_of_sound))
+        speed, recording = steering.speed_of_sound, data if isinstance(data, Recording) else None
+        check_units(steering.mics, "microphones", stretch_of(time_scale, speed), recording, speed)
 
     if options.shear_layer is not None:
         has_flow = options.mach is not None or any(steering.propagation.mach)
@@ -251,7 +254,7 @@ def _top_frequency(data: Data, band: Band | None) -> float:
     return min(band[1] if band else np.inf, data.rate / 2)
 
 
-def _stretch(time_scale: float, speed_of_sound: float) -> float:
+def stretch_of(time_scale: float, speed_of_sound: float) -> float:
     """How many times longer the wavelengths are than those of audio in air."""
     return max(time_scale * speed_of_sound / Propagation().speed_of_sound, 1.0)
 
@@ -260,6 +263,8 @@ def _region(
     steering: Steering, options: Options, top: float, time_scale: float
 ) -> tuple[Region | Directions, Region | None]:
     """The region to search, and `Problem.near_region`."""
+    if isinstance(steering, Unplaced):
+        return Directions(), None
     if options.region is not None:
         given = parse_region(options.region) if isinstance(options.region, str) else options.region
         if not isinstance(given, Region | Directions):
@@ -322,6 +327,8 @@ def _measurement(
 
 def delay_spread(steering: Steering, region: Region | Directions) -> float:
     """Seconds between the first and the last arrival of a source in `region`."""
+    if isinstance(steering, Unplaced):
+        return 0.0
     spread = steering.layout.aperture / steering.speed_of_sound
     if steering.propagation.room:
         middle = (region.low + region.high) / 2
@@ -333,6 +340,7 @@ def _settings(options: Options, medium: Propagation, jet: object) -> dict[str, A
     """The keywords that repeat the run, with the medium as it was used. Arrays become lists."""
     used = replace(
         options,
+        mics=None if isinstance(options.mics, Unplaced) else options.mics,
         speed_of_sound=medium.speed_of_sound,
         temperature=None,
         mach=None if jet else medium.mach,  # to give one is to say that it is no jet

@@ -1,9 +1,11 @@
 """From a problem to its sound field, with the checks of the result."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 from sonosift.field import fourier_sign
+from sonosift.field.delays.choosing import by_delays_or
 from sonosift.field.error_bars import assumed_errors, with_systematic_errors
 from sonosift.field.fitness import explained_share, poor_fit, unclaimed_tones
 from sonosift.field.grid_solver import GridSolver
@@ -30,7 +32,11 @@ from sonosift.parallel import own_threads
 
 
 def solve(problem: Problem, solver: GridSolver | None, settings: Settings = DEFAULT) -> SoundField:
-    """By a grid `solver`, or by the search."""
+    """By a grid `solver`, by the search, or where phases do not hold by delays."""
+    return by_delays_or(problem, partial(_by_phases, solver=solver, settings=settings))
+
+
+def _by_phases(problem: Problem, solver: GridSolver | None, settings: Settings) -> SoundField:
     problem = screened(problem)
     if problem.moving:
         return solve_moving(problem, *assumed_errors(problem))
