@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BIOME := npx --yes @biomejs/biome@2.6.12
 
 .PHONY: demo test test-browser test-package lint
 
@@ -16,11 +17,13 @@ test-browser: .venv/.test .venv/.browser
 test-package: .venv/.test
 	$(BIN)/pytest -q -m package tests/test_package.py
 
+# The viewer's script needs Node.js.
 lint: .venv/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIOME) ci --error-on-warnings
 
 .venv/.base: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -6,9 +6,9 @@ from sonosift.acoustics.region import Region
 from sonosift.errors import InputError
 from sonosift.field.model import SoundField
 from sonosift.field.predicting.prediction import Predictor
-from sonosift.report.figures import INK, SIGNED_COLOURS, Figure, new_figure
-from sonosift.report.map_figure import mark_scene
-from sonosift.report.raster import View
+from sonosift.report.canvas import draw_ground, draw_numbers
+from sonosift.report.figures import SIGNED_COLOURS, Figure, new_figure
+from sonosift.report.views import Flat
 
 POINTS_A_WAVELENGTH, FEWEST_POINTS, MOST_POINTS = 6, 100, 400  # along the longest side
 
@@ -29,11 +29,12 @@ def plot_field(predictor: Predictor, frequency: float, plane: Region | str | Non
     figure, axes = new_figure(size=(7.0, 5.6), grid=False)
     image = pressure.real.reshape(len(ticks[0]), -1).T
     picture = axes.pcolormesh(*ticks, image, cmap=SIGNED_COLOURS, vmin=-limit, vmax=limit)
-    view = View(free, [f"{area.names[n]} (m)" for n in free], area.low[free], area.high[free])
+    frame = np.array([area.low[free], area.high[free]])
+    view = Flat("", area, frame, free, area.low, scene.mics[:, free])
+    draw_ground(axes, view)
     if not scene.propagation.far_field:
-        mark_scene(axes, scene, view, INK)
-    axes.set(aspect="equal", title=f"Pressure at {hertz:.0f} Hz", xlabel=view.labels[0])
-    axes.set_ylabel(view.labels[1])
+        draw_numbers(axes, view, scene.positions, np.ones(len(scene.sources), bool))
+    axes.set_title(f"Pressure at {hertz:.0f} Hz; + marks a microphone")
     figure.colorbar(picture, label="Pa" if scene.calibrated else "uncalibrated", shrink=0.85)
     return figure
 

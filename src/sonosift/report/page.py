@@ -1,9 +1,9 @@
 """The self-contained HTML page that every command's report fills in."""
 
-from base64 import b64encode
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +11,23 @@ from jinja2 import Environment, PackageLoader
 
 from sonosift.io.writing import Inputs, atomic_path
 from sonosift.report.excerpts import Clip
-from sonosift.report.figures import COLOURS
+from sonosift.report.names import command_by_names, message_by_names
+from sonosift.report.packing import data_address
+from sonosift.report.scripts import viewer_script, viewer_style
 from sonosift.report.wording import as_typed
 from sonosift.text import encodable
 from sonosift.version import __version__
+
+# The space between a number and its unit or name.
+BREAKABLE = re.compile(r"(?<=\d) (?=%|dB|k?Hz|m?m\b|s\b)|(?<=\b[xyz]) (?=[−\d])")
 
 
 @dataclass(frozen=True, eq=False)
 class Page:
     """One of `rows` a source, with its clip if there are `clips`. `pictures` are PNGs by title.
 
-    `drawing` and `chart` are the interactive map and spectra of `scene_page`, and `timeline`
-    comes from the function of that name.
+    `doubts` are what is uncertain in any result of its kind. A page with the data for a `viewer`
+    is interactive.
     """
 
     title: str
@@ -33,29 +38,34 @@ class Page:
     settings: Mapping[str, Any]
     clips: Sequence[Clip] = ()
     pictures: Mapping[str, bytes] = field(default_factory=dict)
-    drawing: Any = None
-    chart: Any = None
     notes: Sequence[str] = ()
-    timeline: Any = None
-
-    def html(self, template: str = "report.html") -> str:
-        return _templates().get_template(template).render(page=self)
+    doubts: Sequence[str] = ()
+    viewer: Mapping[str, Any] | None = None
 
     def save(self, path: str | Path, inputs: Inputs = ()) -> None:
-        """Write the page, whose messages then name options and spare the names of `inputs`."""
-        warnings, notes = ([as_typed(m, inputs) for m in ms] for ms in (self.warnings, self.notes))
+        """Write the page, whose messages then name options, and `inputs` without their folders."""
+        warnings, notes = (
+            [message_by_names(as_typed(message, inputs), inputs) for message in messages]
+            for messages in (self.warnings, self.notes)
+        )
+        settings = dict(self.settings)
+        if settings.get("command"):
+            settings["command"] = command_by_names(settings["command"])
+        page = replace(self, warnings=warnings, notes=notes, settings=settings)
+        html = render("viewer.html" if self.viewer else "report.html", page=page)
         with atomic_path(path, inputs) as temporary:
-            page = replace(self, warnings=warnings, notes=notes)
-            temporary.write_text(encodable(page.html()), "utf-8")
+            temporary.write_text(encodable(html), "utf-8")
 
 
-def png_address(png: bytes) -> str:
-    return "data:image/png;base64," + b64encode(png).decode()
+def render(template: str, **values: Any) -> str:
+    return _templates().get_template(template).render(values)
 
 
 @cache
 def _templates() -> Environment:
     templates = Environment(loader=PackageLoader(__package__), autoescape=True, trim_blocks=True)
-    templates.filters["png"] = png_address
-    templates.globals.update(version=__version__, colours=COLOURS)
+    templates.filters["png"] = partial(data_address, "image/png")
+    templates.filters["unbroken"] = partial(BREAKABLE.sub, "\u00a0")
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    templates.globals.update(version=__version__, script=viewer_script, style=viewer_style)
     return templates

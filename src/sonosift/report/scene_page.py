@@ -1,139 +1,139 @@
-"""A scene's report: a map for each band, the sources, and their spectra."""
+"""A scene's report."""
 
-from collections.abc import Mapping, Sequence
-from io import BytesIO
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-import matplotlib.image
 import numpy as np
 
-from sonosift.acoustics.levels import decibels
-from sonosift.field.mapping.maps import SoundMap, source_coordinates, source_levels, source_outlines
-from sonosift.field.model import SoundField
-from sonosift.report.excerpts import Clip
-from sonosift.report.figures import LEVEL_COLOURS, png_bytes
-from sonosift.report.map_figure import plot_map
+from sonosift.acoustics.region import Directions, Region
+from sonosift.field.mapping.maps import source_levels
+from sonosift.field.scene import Scene
+from sonosift.report import narrative
+from sonosift.report.bands import clear_bins, heard_spectrum
+from sonosift.report.beams import steer
+from sonosift.report.chart import Chart, chart_of
+from sonosift.report.history import History, sampled_history
+from sonosift.report.packing import packed, packed_flags
 from sonosift.report.page import Page
-from sonosift.report.raster import RANGE_DB, View, spots, views
-from sonosift.report.summary import calibration_note, hertz_range, source_activity, source_table
-from sonosift.report.timeline import timeline
-
-SIDE = 360.0  # of a drawing, in its own units
-CHART = np.array([640.0, 220.0])
-CHART_RANGE_DB = 60.0
+from sonosift.report.photo import Photo
+from sonosift.report.raster import PIXELS, spread_widths
+from sonosift.report.soundtrack import Soundtrack
+from sonosift.report.summary import source_table
+from sonosift.report.viewer_data import (
+    Record,
+    box_data,
+    level_data,
+    source_data,
+    time_data,
+    view_data,
+)
+from sonosift.report.views import View
+from sonosift.text import encodable
 
 
 def scene_page(
-    scene: SoundField,
-    sound: SoundMap | None,
-    name: str,
+    scene: Scene,
+    title: str,
     settings: Mapping[str, Any],
-    clips: Sequence[Clip],
+    soundtrack: Soundtrack | None,
+    sectors: Mapping[str, Region | Directions],
+    photo: Photo | None,
 ) -> Page:
-    """The report on the recording called `name`."""
-    drawing = _drawing(scene, sound) if sound else None
-    chart = _chart(scene) if scene.sources else None
-    table = source_table(scene)
+    """The viewer. It plays audio, and follows each source's level, if there is a `soundtrack`."""
+    chart = chart_of(scene, scene.map() if scene.has_positions else None, photo)
+    levels = replace(source_levels(scene), spectra=chart.parts.spectra)
+    limit = narrative.unplaced_below(scene)
+    data = level_data(
+        levels, len(scene.sources), heard_spectrum(scene), scene.calibrated, limit
+    ) | {
+        "sources": [_source(scene, chart, index) for index in range(len(scene.sources))],
+        "clear": packed_flags(clear_bins(scene)),
+        "sectors": [{"name": encodable(name)} | box_data(box) for name, box in sectors.items()],
+        "time": _time(scene, soundtrack),
+        "map": _map(scene, chart, photo is not None) if chart.views else None,
+    }
+    if chart.orbits:
+        orders, spectra = scene.orders()
+        data["orders"] = {"steps": orders.tolist(), "spectra": packed(spectra)}
+    summed = {name: scene.map().sector(box) for name, box in sectors.items()}
     return Page(
-        name,
-        _summary(scene),
-        *table,
-        scene.warnings,
-        settings,
-        clips,
-        {},
-        drawing,
-        chart,
-        notes=scene.notes,
-        timeline=scene.recording and timeline(source_activity(scene), scene.recording.duration),
-    )
-
-
-def notebook_html(scene: SoundField, sound: SoundMap | None) -> str:
-    """See `Scene._repr_html_`."""
-    pictures = {"Map": png_bytes(plot_map(scene, sound, None))} if sound else {}
-    page = Page(
-        "",
-        _summary(scene),
+        title,
+        " ".join(narrative.findings(scene, chart.parts.spectra.sum(), summed)),
         *source_table(scene),
         scene.warnings,
-        {},
-        (),
-        pictures,
+        settings,
         notes=scene.notes,
-    )
-    return page.html("notebook.html")
-
-
-def _summary(scene: SoundField) -> str:
-    return (
-        f"{len(scene.sources)} source(s), heard by {len(scene.mics)} microphones at "
-        f"{hertz_range(scene.frequencies)}. {calibration_note(scene)}"
+        doubts=narrative.doubts(scene),
+        viewer=data,
     )
 
 
-def _drawing(scene: SoundField, sound: SoundMap) -> dict[str, Any]:
-    shown = views(scene.region, scene.mics)
-    thirds = sound.levels.bands()
-    choices = {"All frequencies": np.ones(len(scene.frequencies))}
-    for centre, weights, partial in zip(
-        thirds.centres, thirds.weights, thirds.partial, strict=True
-    ):
-        choices[f"{centre:g} Hz{' (partly covered)' * int(partial)}"] = weights
-    bands = []
-    for label, weights in choices.items():
-        images = [decibels(spots(sound, weights, view), scene.medium) for view in shown]
-        top = max(max(image.max() for image in images), -200)
-        pictures = [_picture(image, top) for image in images]
-        bands.append({"label": label, "top": top, "floor": top - RANGE_DB, "pictures": pictures})
-    scale = _picture(np.linspace(-RANGE_DB, 0, 64)[None], 0)
-    return {"bands": bands, "views": [_view(scene, view) for view in shown], "scale": scale}
+def _source(scene: Scene, chart: Chart, index: int) -> Record:
+    source, duration = scene.sources[index], scene.recording.duration if scene.recording else 0
+    record = source_data(index, "Source", source.activity, duration)
+    if chart.views:
+        record["place"] = chart.places[index].tolist()
+        record["where"] = narrative.place_text(scene.region, chart.places[index])
+    if index in chart.orbits:
+        record["orbit"] = chart.orbits[index].round(5).tolist()
+    if index in chart.outlines:
+        record["outline"] = chart.outlines[index].tolist()
+        record["where"] = f"{source.shape} at {record['where']}"
+    return record
 
 
-def _picture(levels: np.ndarray, top: float) -> bytes:
-    file, floor = BytesIO(), top - RANGE_DB
-    matplotlib.image.imsave(file, levels.clip(floor), floor, top, LEVEL_COLOURS, "png", "lower")
-    return file.getvalue()
-
-
-def _view(scene: SoundField, view: View) -> dict[str, Any]:
-    from matplotlib.ticker import MaxNLocator
-
-    zoom = SIDE / (view.high - view.low).max()
-
-    def drawn(points: np.ndarray) -> list:
-        return ((points - [view.low[0], view.high[1]]) * [zoom, -zoom]).round(1).tolist()
-
-    mics = scene.mics[:, view.axes] if not scene.propagation.far_field else np.empty((0, 2))
-    ticks, centres = [], source_coordinates(scene)
-    for axis, (low, high) in enumerate(zip(view.low, view.high, strict=True)):
-        values = MaxNLocator(max(int((high - low) * zoom / 50), 2)).tick_values(low, high)
-        ticks.append(
-            [(f"{v:z.4g}", drawn(np.full(2, v))[axis]) for v in values if low <= v <= high]
-        )
+def _map(scene: Scene, chart: Chart, has_photo: bool) -> Record:
+    parts = chart.parts
+    views = [
+        view_data(view, chart.places)
+        | {"widths": spread_widths(view, parts.coordinates, chart.groups)}
+        for view in chart.views
+    ]
+    if not (scene.by_delays or scene.motion):
+        for record, view in zip(views, chart.views[: 1 + has_photo], strict=False):
+            record["beams"] = _beams(scene, view)
     return {
-        "size": ((view.high - view.low) * zoom).round(1).tolist(),
-        "labels": view.labels,
-        "ticks": ticks,
-        "mics": drawn(mics[np.all((mics >= view.low) & (mics <= view.high), axis=1)]),
-        "sources": drawn(centres[:, view.axes]),
-        "outlines": {
-            index: drawn((outline - centres[index])[:, view.axes] + [view.low[0], view.high[1]])
-            for index, outline in source_outlines(scene).items()
-        },
+        "region": box_data(scene.region),
+        "views": views,
+        "coordinates": parts.coordinates.tolist(),
+        "owners": parts.owners.tolist(),
+        "shares": packed(parts.shares),
+        "moves": scene.motion is not None,
     }
 
 
-def _chart(scene: SoundField) -> dict[str, Any]:
-    levels = source_levels(scene)
-    centres, values = levels.bands().centres, levels.band_db()
-    top = 10 * np.ceil(max(values.max(), -200) / 10)
-    across = CHART[0] * (np.arange(len(centres)) + 0.5) / len(centres)
-    down = CHART[1] * ((top - values) / CHART_RANGE_DB).clip(0, 1)
-    labels = [f"{c / 1000:g}k" if c >= 1000 else f"{c:g}" for c in centres]
+def _beams(scene: Scene, view: View) -> Record:
+    beams = steer(scene, view, PIXELS)
     return {
-        "size": CHART.tolist(),
-        "lines": [np.column_stack([across, row]).round(1).tolist() for row in down],
-        "columns": list(zip(labels, across.round(1), strict=True))[:: 1 + 2 * (len(labels) > 10)],
-        "levels": [(f"{top - CHART_RANGE_DB * n / 3:.0f}", CHART[1] * n / 3) for n in range(4)],
+        "sharpFrom": beams.sharp_from,
+        "shape": beams.inside.shape,
+        "inside": packed_flags(beams.inside),
+        "bands": [
+            {
+                "bins": [int(band.bins[0]), int(band.bins[-1]) + 1],
+                "shape": band.shares.shape,
+                "shares": packed(band.shares),
+            }
+            for band in beams.bands
+        ],
     }
+
+
+def _time(scene: Scene, soundtrack: Soundtrack | None) -> Record | None:
+    if scene.recording is None:
+        return None
+    if soundtrack:
+        history = soundtrack.historian.history(scene.recording.duration)
+        return time_data(history, history.parts, scene.frequencies, soundtrack.listening.takes())
+    history = sampled_history(scene.recording)
+    return time_data(history, _even_courses(scene, history), scene.frequencies, ()) | {"even": True}
+
+
+def _even_courses(scene: Scene, history: History) -> np.ndarray:
+    """Without their audio, sources are taken to be steady while they sound."""
+    courses = np.ones((len(scene.sources), len(history.edges) - 1, len(history.starts)))
+    for course, source in zip(courses, scene.sources, strict=True):
+        if source.activity is not None and len(source.activity):
+            course *= history.coverage(source.activity, np.ones(len(source.activity)))[:, None]
+    return courses

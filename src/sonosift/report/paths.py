@@ -1,0 +1,72 @@
+"""Tracks as the picture and the viewer both draw them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from sonosift.acoustics.levels import Medium
+from sonosift.field.problem import Problem
+from sonosift.report.photo import Photo
+from sonosift.report.viewpoints import choose_views
+from sonosift.report.views import View
+
+MOST_POINTS = 40_000  # of all tracks together
+GAP = 2.5  # steps between points, beyond which a path is broken
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """A track in each window in which it sounds: `times` `(n,)`, `coordinates` `(n, axes)`, Pa².
+
+    `turns` `(m, 2)` are its activity.
+    """
+
+    times: np.ndarray
+    coordinates: np.ndarray
+    powers: np.ndarray
+    turns: np.ndarray
+
+    def level_db(self, medium: Medium) -> float:
+        """While it sounds."""
+        return float(10 * np.log10(self.powers.mean() / medium.reference**2))
+
+    def thinned(self, step: int) -> "Path":
+        return Path(self.times[::step], self.coordinates[::step], self.powers[::step], self.turns)
+
+
+def paths_of(
+    problem: Problem, rows: Mapping[int, np.ndarray], turns: Mapping[int, np.ndarray]
+) -> dict[int, Path]:
+    """By track number, from `rows` `(n, 5)` of time, place and level."""
+    return {
+        number: Path(
+            own[:, 0],
+            problem.region.coordinates(own[:, 1:4]),
+            problem.medium.reference**2 * 10 ** (own[:, 4] / 10),
+            turns[number],
+        )
+        for number, own in rows.items()
+    }
+
+
+def thinning(paths: Mapping[int, Path]) -> int:
+    """Every so many points are drawn."""
+    return sum(len(path.times) for path in paths.values()) // MOST_POINTS + 1
+
+
+def path_views(problem: Problem, paths: Mapping[int, Path], photo: Photo | None) -> list[View]:
+    marks = [np.empty((0, len(problem.region.names)))]
+    marks += [path.coordinates[:: len(path.times) // 50 + 1] for path in paths.values()]
+    return choose_views(problem.region, problem.steering.layout, np.vstack(marks), photo)
+
+
+def middle(view: View, path: Path) -> np.ndarray:
+    """The coordinates of the point nearest to the path's mean, where its number goes."""
+    points = np.nan_to_num(view.fractions(path.coordinates), nan=-9.0)
+    return path.coordinates[np.linalg.norm(points - np.median(points, axis=0), axis=1).argmin()]
+
+
+def middles(view: View, paths: Mapping[int, Path]) -> np.ndarray:
+    """`middle` of each, `(tracks, axes)`."""
+    return np.reshape([middle(view, path) for path in paths.values()], (-1, len(view.through)))
