@@ -145,7 +145,7 @@ def test_every_output_tells_the_same_times(meeting, tmp_path):
         own = np.array([row[3:5] for row in rows if row[7] == f"source-{n + 1}"], float)
         for intervals in own.cumsum(axis=1), listed[n]["activity"], stored.activity:
             np.testing.assert_allclose(intervals, source.activity, atol=1e-5)
-    assert (tmp_path / "report.html").read_text().count('class="lane"') == 3
+    assert (tmp_path / "report.html").read_text().count('"turns":') == 3
 
 
 def test_rttm_lines(tmp_path):

@@ -163,7 +163,7 @@ def test_a_line_in_every_output(line_and_point, tmp_path, capsys):
     left = np.array([float(row["left (dB)"]) for row in rows(out / "spectra.csv")])
     assert 10 * np.log10(np.sum(10 ** (left / 10))) == pytest.approx(line["level_db"], abs=0.1)
     assert "line 0." in capsys.readouterr().out
-    assert "<polygon" in (out / "report.html").read_text("utf-8")
+    assert '"outline":' in (out / "report.html").read_text("utf-8")
     stored = ss.load_scene(out / "scene.h5").sources[0]
     assert stored.size == pytest.approx(line["extent"]["size"], abs=1e-5)
 

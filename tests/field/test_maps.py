@@ -4,7 +4,6 @@ from planted import FREQUENCIES, planted_scene
 from scenes import BOX, RATE, SPIRAL, nearest, noise
 
 import sonosift as ss
-from sonosift.field.mapping.beamforming import delay_and_sum
 
 
 def test_a_line_source_s_integral():
@@ -13,14 +12,6 @@ def test_a_line_source_s_integral():
     left, right = (sound.sector(ss.Region(x=span)).total_db for span in ((-0.5, 0), (0, 0.5)))
     expected = 10 * np.log10(np.array([1e-4, 4e-4]) * len(FREQUENCIES) / 4e-10)
     assert [left, right] == pytest.approx(expected, abs=0.5)
-
-
-def test_delay_and_sum_peaks_at_a_lone_source():
-    scene, ticks = (
-        planted_scene([((0.2, 0.1, 1), 1e-4)]),
-        [np.linspace(-0.5, 0.5, 11)] * 2 + [np.ones(1)],
-    )
-    assert delay_and_sum(scene, ticks, np.ones(len(FREQUENCIES))).argmax() == 7 * 11 + 6
 
 
 def test_band_levels_of_sources_20_db_apart():

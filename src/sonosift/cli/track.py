@@ -40,12 +40,14 @@ def run(arguments: argparse.Namespace) -> None:
     from sonosift.cli.terminal import print_table
     from sonosift.field.tracking.tracker import recording_tracker, tracked
     from sonosift.io.reading import naming
+    from sonosift.report.photo import read_photo
     from sonosift.report.track_folder import claim_track_folder, write_tracks
 
     take, is_live = options.take_of(arguments), arguments.recording == ["-"]
     settings = {"window": arguments.window, "reference": arguments.reference}
     name = "standard input" if is_live else take.name
-    claim = claim_track_folder(arguments.output, take.files)
+    photo = read_photo(arguments.photo, arguments.field_of_view)
+    claim = claim_track_folder(arguments.output, take.files, photo)
     faults: list[InputError] = []
     with ExitStack() as stack:
         if is_live:
@@ -58,8 +60,8 @@ def run(arguments: argparse.Namespace) -> None:
             with naming(name):
                 tracker = recording_tracker(recording, **settings)
             windows = tracked(tracker, recording)
-        shown = {"command": options.command_line(arguments), "window": tracker.window}
-        page = write_tracks(tracker, windows, claim, name, shown)
+        shown = {"command": options.command_line(arguments)}
+        page = write_tracks(tracker, windows, claim, name, shown, arguments.title, photo)
     for note in page.notes:
         complain("note", note)
     if page.rows:

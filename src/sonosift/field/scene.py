@@ -2,6 +2,7 @@
 
 from dataclasses import fields
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -229,7 +230,11 @@ class Scene(SoundField):
     # Drawing loads Matplotlib, which takes longer than most decompositions, so it waits until here.
 
     def plot(
-        self, band: tuple[float, float] | None = None, delay_and_sum: bool = False
+        self,
+        band: tuple[float, float] | None = None,
+        delay_and_sum: bool = False,
+        photo: str | Path | None = None,
+        field_of_view: float | None = None,
     ) -> "Figure":
         """Draw the map.
 
@@ -239,16 +244,22 @@ class Scene(SoundField):
             Hertz; by default all.
         delay_and_sum : bool
             Whether to draw that method's map instead, for comparison.
+        photo : path, optional
+            A picture to draw it over, taken from the array's centre towards the region, +y up.
+        field_of_view : float, optional
+            The photo's, in degrees from left to right.
 
         Returns
         -------
         matplotlib.figure.Figure
         """
         from sonosift.report.map_figure import plot_map
+        from sonosift.report.photo import read_photo
 
         if delay_and_sum:
             self.require_phases()
-        return plot_map(self, None if delay_and_sum else self.map(), band)
+        sound = None if delay_and_sum else self.map()
+        return plot_map(self, sound, band, photo=read_photo(photo, field_of_view))
 
     def plot_field(self, frequency: float, plane: Region | str | None = None) -> "Figure":
         """Draw the pressure at one frequency.
@@ -269,6 +280,6 @@ class Scene(SoundField):
         return plot_field(self.predictor, frequency, plane)
 
     def _repr_html_(self) -> str:
-        from sonosift.report.scene_page import notebook_html
+        from sonosift.report.notebook import notebook_html
 
         return notebook_html(self, self.map() if self.has_positions else None)

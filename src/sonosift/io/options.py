@@ -19,6 +19,7 @@ from sonosift.declaring import (
 )
 from sonosift.field.options import ARRAY, GRID, WALLS, Options
 
+RESULTS = "more results"
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 
 
@@ -94,4 +95,18 @@ class SolverParts:
     ] = None
 
 
+@dataclass(frozen=True)
+class Picture:
+    """A photo to draw the map over."""
+
+    photo: Annotated[
+        str | None,
+        Option(file("str"), "FILE", "a picture from the array's centre, +y up", group=RESULTS),
+    ] = None
+    field_of_view: Annotated[
+        float | None, Option(number(), "DEG", "the photo's, from left to right", group=RESULTS)
+    ] = None
+
+
 TAKE_OPTIONS = declared(Options, Reading, RoomParts, SolverParts)
+INPUT_OPTIONS = TAKE_OPTIONS | declared(Picture)  # all that may name a file to read

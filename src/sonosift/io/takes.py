@@ -20,7 +20,7 @@ from sonosift.field.problem import during
 from sonosift.io.arrays import named_array, names_preset
 from sonosift.io.containers import Container
 from sonosift.io.ledger import is_result
-from sonosift.io.options import TAKE_OPTIONS, Reading, RoomParts, SolverParts
+from sonosift.io.options import INPUT_OPTIONS, Reading, RoomParts, SolverParts
 from sonosift.io.positions import read_calibration
 from sonosift.io.reading import naming, split_variable
 from sonosift.io.recordings import expand, read_measurement
@@ -175,7 +175,7 @@ def paths_in(options: Mapping[str, Any]) -> dict[str, str | Path]:
     return {
         name: value
         for name, value in options.items()
-        if name in TAKE_OPTIONS and TAKE_OPTIONS[name].form.holds == "path"
+        if name in INPUT_OPTIONS and INPUT_OPTIONS[name].form.holds == "path"
         if isinstance(value, str | Path) and value and not (name == "mics" and names_preset(value))
     }
 

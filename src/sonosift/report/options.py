@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
-from sonosift.declaring import CHANNEL, SWITCH, Form, Option, declared
-from sonosift.io.options import TAKE_OPTIONS
+from sonosift.declaring import CHANNEL, SWITCH, TEXT, Form, Option, declared
+from sonosift.io.options import RESULTS, TAKE_OPTIONS, Picture
 
-_result = partial(Option, group="more results", track=False)
+_result = partial(Option, group=RESULTS, track=False)
 
 
 @dataclass(frozen=True)
-class Extras:
+class Extras(Picture):
     """`dry` adds `direct-N.wav`, and each `sector` is `NAME:SPEC`."""
 
     reference: Annotated[
@@ -30,6 +30,7 @@ class Extras:
     )
     dry: Annotated[bool, _result(SWITCH, "", "write each source's direct sound too")] = False
     no_audio: Annotated[bool, _result(SWITCH, "", "write no audio")] = False
+    title: Annotated[str | None, Option(TEXT, "TEXT", "the report's heading", group=RESULTS)] = None
 
     @property
     def audio(self) -> bool:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +21,14 @@ from sonosift.io.scene_file import save_scene
 from sonosift.io.writing import AudioWriter, Inputs, write_csv
 from sonosift.limits import MAX_SOURCES
 from sonosift.parallel import own_threads
-from sonosift.report.excerpts import Clip, Excerpts
 from sonosift.report.figures import save_figure
+from sonosift.report.map_figure import plot_map
 from sonosift.report.motion import ORDER_FILES, write_orders
 from sonosift.report.options import Extras
+from sonosift.report.photo import Photo, read_photo
 from sonosift.report.scene_page import scene_page
 from sonosift.report.settings import shown_settings
+from sonosift.report.soundtrack import Soundtrack
 from sonosift.report.summary import BAND_KINDS, scene_record, source_activity
 from sonosift.report.wording import as_typed
 from sonosift.text import encodable
@@ -48,6 +51,8 @@ def claim_scene_folder(
         names += ["ambient.wav", *numbered("source-{}.wav", count)]
     if extras.audio and extras.dry:
         names += numbered("direct-{}.wav", count)
+    if read_photo(extras.photo, extras.field_of_view):
+        names.append("photo.png")
     if extras.delay_and_sum:
         names.append("delay-and-sum.png")
     if extras.band_maps:
@@ -78,7 +83,7 @@ def write_scene(
         record[kind] = [as_typed(message, claim.inputs) for message in record[kind]]
     record = encodable(record)
     with claim.writing() as folder:
-        clips = _write_audio(scene, folder, reference, False) if has_audio else []
+        soundtrack = _write_audio(scene, folder, reference, False) if has_audio else None
         if has_audio and extras.dry:
             _write_audio(scene, folder, reference, True)
         (folder / "sources.json").write_text(json.dumps(record, indent=1) + "\n", "utf-8")
@@ -86,10 +91,12 @@ def write_scene(
         write_orders(scene, folder)
         if scene.recording is not None:
             write_rttm(folder / "activity.rttm", name, source_activity(scene))
-        if scene.has_positions or extras.delay_and_sum or extras.band_maps:  # else they refuse
-            _write_maps(scene, folder, extras)
-        sound = scene.map() if scene.has_positions else None
-        scene_page(scene, sound, name, settings, clips).save(folder / "report.html", claim.inputs)
+        photo = read_photo(extras.photo, extras.field_of_view)
+        if scene.has_positions or extras.delay_and_sum or extras.band_maps or photo:  # or refuse
+            _write_maps(scene, folder, extras, photo)
+        title = extras.title or name
+        page = scene_page(scene, title, settings, soundtrack, _sectors(extras), photo)
+        page.save(folder / "report.html", claim.inputs)
         save_scene(scene, folder, claim.folder)
     return record
 
@@ -136,10 +143,10 @@ def _sectors(extras: Extras) -> dict[str, Region | Directions]:
     return sectors
 
 
-def _write_audio(scene: Scene, folder: Path, reference: int | None, dry: bool) -> list[Clip]:
+def _write_audio(scene: Scene, folder: Path, reference: int | None, dry: bool) -> Soundtrack:
     recording = scene.require_recording()
     names = [f"{'direct' if dry else 'source'}-{n + 1}.wav" for n in range(len(scene.sources))]
-    excerpts = Excerpts(recording.rate)
+    soundtrack = Soundtrack(recording.rate, recording.length)
     with ExitStack() as stack:
         writers = [
             stack.enter_context(AudioWriter(folder / name, recording.rate, 1, recording.length))
@@ -148,8 +155,8 @@ def _write_audio(scene: Scene, folder: Path, reference: int | None, dry: bool) -
         for block in separated_blocks(scene, reference, dry):
             for writer, part in zip(writers, block, strict=False):
                 writer.write(part)
-            excerpts.add(block[:-1], block.sum(axis=0))
-    return excerpts.clips()
+            soundtrack.add(block[:-1], block.sum(axis=0))
+    return soundtrack
 
 
 def _write_tables(
@@ -174,12 +181,15 @@ def _write_tables(
     )
 
 
-def _write_maps(scene: Scene, folder: Path, extras: Extras) -> None:
-    save_figure(scene.plot(), folder / "map.png")
+def _write_maps(scene: Scene, folder: Path, extras: Extras, photo: Photo | None) -> None:
+    plot = partial(plot_map, scene, scene.map(), sectors=_sectors(extras))
+    save_figure(plot(), folder / "map.png")
+    if photo:
+        save_figure(plot(photo=photo), folder / "photo.png")
     if extras.delay_and_sum:
         save_figure(scene.plot(delay_and_sum=True), folder / "delay-and-sum.png")
     if extras.band_maps:
         bands = scene.levels().bands(1)
         for centre, (low, high) in zip(bands.centres, bands.edges, strict=True):
             if ((scene.frequencies >= low) & (scene.frequencies <= high)).any():
-                save_figure(scene.plot((low, high)), folder / f"map-{centre:g}Hz.png")
+                save_figure(plot((low, high)), folder / f"map-{centre:g}Hz.png")

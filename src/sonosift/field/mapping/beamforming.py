@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from sonosift.acoustics.region import mesh
 from sonosift.dsp.covariance import inner
 from sonosift.field.model import SoundField
-from sonosift.parallel import map_slices
 
 # Radians, rms over the array, between neighbouring points. A source midway between two such points
 # is fitted 0.25 dB too loud at worst.
@@ -58,25 +56,3 @@ def beam_norms(vectors: np.ndarray) -> np.ndarray:
     total = power.sum(axis=1)
     norms = total**2 - inner(power, power, axis=1)
     return np.maximum(norms, 1e-6 * total**2)  # rounding, for a point on a microphone
-
-
-def delay_and_sum(sound: SoundField, ticks: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
-    """`Σ_k w_k aᴴ C a / (M sqrt(‖a‖⁴ - Σ|a_m|⁴))` on the grid of `ticks`, for `weights` `(bins,)`.
-
-    `C` has no diagonal. A lone source's peak lies at its position, and is its Pa² at the array.
-    """
-    coordinates, used, mics = mesh(ticks), np.flatnonzero(weights), len(sound.mics)
-    scale = np.abs(sound.csm[used]).max() or 1.0  # keeps single precision in range
-
-    def of_bins(bins: np.ndarray) -> np.ndarray:
-        matrices = (off_diagonal(sound.field_csm(bins)) / scale).astype(np.complex64)
-
-        def of_points(part: slice) -> np.ndarray:
-            vectors = grid_vectors(sound, coordinates[part], bins)
-            return weights[bins] @ (beam_outputs(matrices, vectors) / np.sqrt(beam_norms(vectors)))
-
-        size = BLOCK_VALUES // (len(bins) * mics)
-        return np.concatenate(map_slices(of_points, len(coordinates), size))
-
-    power = np.sum(list(map(of_bins, np.array_split(used, -(-len(used) // BINS_AT_ONCE)))), axis=0)
-    return scale / mics * power.clip(0).reshape([len(axis) for axis in ticks])
