@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist, pdist
 import sonosift as ss
 
 SPEED, PASCALS = 343.0, 20e-6
-SEEDS, PEER_SEEDS = range(1000, 1020), range(1000, 1002)
+SEEDS, PEER_SEEDS = range(3000, 3020), range(3000, 3002)
 
 
 @dataclass
@@ -187,10 +187,32 @@ def lone(rng, count):
 
 def ghosts(_):
     counts = np.arange(200) % 4 > 0
-    rigs = (lone(np.random.default_rng(1000 + n), int(count)) for n, count in enumerate(counts))
+    rigs = (lone(np.random.default_rng(3000 + n), int(count)) for n, count in enumerate(counts))
     extra = np.array([len(decomposed(rig).sources) for rig in rigs]) - counts
     report("scenes of noise (50) or one source (150) with a ghost", str(np.sum(extra > 0)), "0")
     report("  and with the source missed", str(np.sum(extra < 0)))
+
+
+def error_bars(_):
+    """The speed of sound and the microphones are as far off as the bars assume by default."""
+    ratios, errors, bars = [], [], []
+    for seed in range(2000, 2100):
+        rng = np.random.default_rng(seed)
+        mics, places = camera(rng, rng.uniform(0.6, 1.3)), stands(rng, 2, rng.uniform(1, 3))
+        real = mics + rng.normal(0, 0.002 * pdist(mics).max(), mics.shape)
+        rate = 16000 * (1 + rng.normal(0, 0.01))  # faster sound is heard as a faster clock is
+        signals = [band(rng, 12000, 16000, 300, 7000) for _ in places]
+        samples = heard(rng, signals, [75, 70], places, real, rate, 45).samples
+        scene = decomposed(Rig(ss.Recording(samples, 16000), mics, places, [75, 70]))
+        gaps = cdist(places, scene.positions)
+        sizes = np.array([np.linalg.norm(source.standard_error) for source in scene.sources])
+        errors += list(gaps.min(axis=1))
+        bars += list(sizes[gaps.argmin(axis=1)])
+        ratios.append(np.max(gaps.min(axis=1) / sizes[gaps.argmin(axis=1)]))
+    report("scenes in which three bars cover the truth", f"{np.sum(np.less(ratios, 3))} %", "95 %")
+    report(
+        "three bars over the error, medians", f"{3 * np.median(bars) / np.median(errors):.1f}", "10"
+    )
 
 
 def clean_sc_errors(rig):
@@ -214,4 +236,4 @@ def against_clean_sc(_):
 
 
 if __name__ == "__main__":
-    run_parts([kinds, ghosts, against_clean_sc], __doc__)
+    run_parts([kinds, ghosts, error_bars, against_clean_sc], __doc__)

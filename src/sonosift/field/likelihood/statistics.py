@@ -10,7 +10,6 @@ LEAST_SPREAD = 0.1  # of what chance leaves: keeps noise-free data from dividing
 MOST_MISFIT = 6.0  # as in a live room; a larger one is a source that is still missing
 LAGS_A_CYCLE = 4  # of the highest frequency: a peak between two lags loses under a tenth
 MOST_LAGS = 4096
-HEARD = 2.5  # standard deviations of the noise in a beam
 
 
 def detection_statistic(
@@ -52,10 +51,7 @@ def beam_overlaps(fit: Fit) -> np.ndarray:
     """`[j, k]`: the squared coherence of two steering vectors, over the bins where `j` sounds."""
     rows = fit.vectors.rows
     squares = np.abs(rows.conj() @ rows.swapaxes(1, 2)) ** 2
-    # What an emitter takes from the noise of many bins would outweigh its sound in a few.
-    is_heard = fit.gamma * fit.leave_one_out()[0] > HEARD / np.sqrt(fit.bins.snapshots)
-    weights = fit.gamma * np.where(is_heard, 1, 1e-3)
-    return np.einsum("fjk,fj->jk", squares, weights) / (weights.sum(axis=0)[:, None] + 1e-30)
+    return np.einsum("fjk,fj->jk", squares, fit.gamma) / (fit.gamma.sum(axis=0)[:, None] + 1e-30)
 
 
 def signal_coherences(fit: Fit) -> np.ndarray:
