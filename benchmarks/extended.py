@@ -1,5 +1,7 @@
 """Lines and patches: their levels and sizes, against CLEAN-SC on the true plane."""
 
+import warnings
+
 import numpy as np
 from acoular_peer import beamform
 from harness import report, run_parts
@@ -14,6 +16,7 @@ PLANE, SECTOR = (
     ss.Region(x=(-0.4, 0.4), y=(-0.4, 0.4)),
 )
 SCENES, PEER_FRAME, PEER_STEP = 5, 128, 0.04
+TONE, FLOOR = 72.0, ss.Room([(0, 1, 0, -1.3, 0.9)])
 
 
 def band_noise(rng, count, level):
@@ -67,5 +70,50 @@ def edge_in_wind(_):
     compare("an edge of 0.6 m, 20 dB under the wind", (0.6,), 99.5, "1.5 dB")
 
 
+def anywhere(seed, is_line, tone, floor):
+    """A line or panel 1 to 2.5 m off, which may be tilted; its samples, the array, its centre."""
+    rng = np.random.default_rng(seed)
+    mics = ss.simulate.spiral_array(rng.integers(40, 65), rng.uniform(0.8, 1.3))
+    centre = np.r_[rng.uniform(-0.2, 0.2, 2), 1] * rng.uniform(1, 2.5)
+    cells = rng.uniform(-0.5, 0.5, (120, 2)) @ [1, 1j * rng.uniform(0.6, 1)]
+    if is_line:
+        cells = np.linspace(-0.7, 0.7, 60)
+    cells = cells * rng.uniform(0.3, 0.5) * centre[2] ** 0.7 * np.exp(1j * rng.uniform(0, np.pi))
+    places = centre + np.column_stack([cells.real, cells.imag, rng.uniform(-0.4, 0.4) * cells.real])
+    signals = band_noise(rng, len(places), LEVEL - 10 * np.log10(len(places)))
+    if tone:
+        signals[0, rng.integers(1500, 6000)] = 20e-6 * 10 ** (TONE / 20) * SAMPLES / np.sqrt(2)
+    medium, hertz = ss.Propagation(room=floor), np.fft.rfftfreq(SAMPLES, 1 / RATE)
+    heard = band_noise(rng, len(mics), 50)
+    for place, signal in zip(places, signals, strict=True):
+        heard += medium.transfer(place[None], mics, hertz)[..., 0].T * signal
+    return np.fft.irfft(heard) + 2e-3 * rng.standard_normal((len(mics), SAMPLES)), mics, centre
+
+
+def no_region(_):
+    """Right is one line or patch, within 1 dB and a tenth of its range, and any tone as a point."""
+    for name, tone, floor, is_given in [
+        ("alone", False, None, False),
+        ("with a tone on it", True, None, False),
+        ("over a floor", False, FLOOR, False),
+        ("over a floor that is given", False, FLOOR, True),
+    ]:
+        right = flagged = 0
+        for seed in range(3000, 3000 + 2 * SCENES):
+            samples, mics, centre = anywhere(seed, seed % 2, tone, floor)
+            with warnings.catch_warnings(action="ignore"):
+                result = ss.decompose(
+                    ss.Recording(samples, RATE), mics, room=floor if is_given else None
+                )
+            first = result.sources[0]
+            is_right = (
+                [len(source.size) for source in result.sources] == [2 - seed % 2] + [0] * tone
+                and abs(first.level_db - LEVEL) < 1
+                and np.linalg.norm(first.place - centre) < 0.1 * centre[2]
+            )
+            right, flagged = right + is_right, flagged + (bool(result.warnings) and not is_right)
+        report(f"{name}: right; wrong with a warning", f"{right}; {flagged} of {2 * SCENES}")
+
+
 if __name__ == "__main__":
-    run_parts([panel, edge_in_wind], __doc__)
+    run_parts([panel, edge_in_wind, no_region], __doc__)
