@@ -2,13 +2,18 @@
 
 import numpy as np
 import pytest
-from scenes import nearest
+from scenes import LINE, nearest, speech
 from scipy.signal import resample_poly
 
 import sonosift as ss
 from sonosift.field.likelihood.empty_bins import is_leakage, recorded_bins
+from sonosift.field.options import Options
+from sonosift.field.problem import pose
 from sonosift.field.search import describing, growth
-from sonosift.simulate import free_field
+from sonosift.field.search.locator import Locator
+from sonosift.field.search.range_ambiguities import at_likeliest_ranges
+from sonosift.field.search.settings import DEFAULT
+from sonosift.simulate import PAPER_REGION, free_field
 
 RATE = 16000
 NUMBERS = np.arange(32)
@@ -109,6 +114,24 @@ def test_a_bent_wavefront_beyond_the_guessed_box_is_one_source():
     mics, place, rate = CAMERA[::2] / 5.5, np.array([[0, 0.13, 0.55]]), 96000
     recording = record([hiss(0, 9000, 46000, rate)], [60], place, mics, rate, 20)
     assert_found(ss.decompose(recording, mics), place, [60])
+
+
+@pytest.mark.parametrize("shift", [(0, 0.12, 0), (0, 0, 0.25)])
+def test_a_source_is_taken_off_a_wall_s_fringe(shift):
+    recording = record([tones(2500, 2900, 3400) + 0.1 * hiss(0)], [80], PLACES[:1], room=FLOOR)
+    locator = Locator(pose(recording, Options(CAMERA, room=FLOOR)), DEFAULT)
+    start = locator.start(locator.problem.measurement)
+    start = start.joined(PLACES[:1] + shift, np.ones((1, 3), bool))
+    assert at_likeliest_ranges(start, DEFAULT).positions == pytest.approx(PLACES[:1], abs=0.01)
+
+
+@pytest.mark.parametrize("seed", [1, 7])
+def test_the_traces_of_loud_talkers_are_no_faint_source(seed):
+    rng = np.random.default_rng(seed)
+    places = np.c_[rng.uniform(-1.5, 1.5, 3), rng.uniform(-3, -0.5, 3), np.zeros(3)]
+    looped = np.tile(np.vstack([speech(2), speech(2, start=3)[:1]]), 3)
+    scene = ss.decompose(free_field(looped, places, LINE, RATE, 40, seed), LINE, PAPER_REGION)
+    assert len(scene.sources) == 3
 
 
 def test_a_given_region_binds():

@@ -6,6 +6,7 @@ and the search takes the image for more sources.
 """
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -26,6 +27,7 @@ LOADING = 1e-2  # keeps beams that null close neighbours from taking in the nois
 COHERENT = 0.15  # of what a true image would show: a third of a frame late, it keeps so much
 SURE = 4.0  # standard deviations
 SAME_SPECTRUM = 0.95  # cosine between the third-octaves of a source and its image
+SMEAR = 0.2  # of a source's power at the array: the first echoes of near walls have more
 ECHO_POINTS = 6  # that stand for an image which was drawn as a line or patch
 
 
@@ -33,6 +35,7 @@ def with_echoes_of_extents(sound: SoundField, limits: UnknownWalls) -> SoundFiel
     """`sound` with the images of each line or patch among its echoes, or named in a warning."""
     if sound.steering.far_field or not any(source.extent for source in sound.sources):
         return sound
+    sound = _without_reverberation(sound)
     everything = sound.with_outside()
     sources, received = list(everything.sources), everything.received_power().sum(axis=0)
     ranges = distances(everything.positions, sound.mics)
@@ -56,27 +59,42 @@ def with_echoes_of_extents(sound: SoundField, limits: UnknownWalls) -> SoundFiel
     return replace(sound, sources=listed, ambient=ambient, warnings=(*sound.warnings, *warnings))
 
 
+def _without_reverberation(sound: SoundField) -> SoundField:
+    """In a room, a faint line or patch with a louder one's spectrum is a smear of its echoes."""
+    if not (sound.ambient.diffuse.any() and sound.is_reverberant):
+        return sound
+    received, sizes = sound.received_power(), [s.size.max(initial=0) for s in sound.sources]
+    power, is_extended = received.sum(axis=0), np.greater(sizes, 0)
+    is_smear = _are_alike(sound) & (power[:, None] < SMEAR * power) & is_extended
+    is_smear &= distances(sound.positions, sound.positions) > sizes
+    is_smear = is_smear.any(axis=1) & is_extended
+    diffuse = sound.ambient.diffuse + received[:, is_smear].sum(axis=1)
+    sources = tuple(compress(sound.sources, ~is_smear))
+    return replace(sound, sources=sources, ambient=replace(sound.ambient, diffuse=diffuse))
+
+
+def _are_alike(sound: SoundField) -> np.ndarray:
+    """Whether two sources have one spectrum, but for their levels; `(sources, sources)`."""
+    bands = third_octave_numbers(sound.frequencies)
+    spectra = np.add.reduceat(sound.spectra, np.unique(bands, return_index=True)[1])
+    spectra /= np.linalg.norm(spectra, axis=0).clip(np.finfo(float).tiny)
+    return spectra.T @ spectra > SAME_SPECTRUM
+
+
 def _images(
     sound: SoundField, index: int, others: np.ndarray, limits: UnknownWalls
 ) -> tuple[np.ndarray, np.ndarray]:
     """Those of `others` that are the image of source `index`, and those that might be."""
-    positions, (ratios, deviations) = (
-        sound.positions[others],
-        _coherence_ratios(sound, index, others),
-    )
-    bands = third_octave_numbers(sound.frequencies)
-    spectra = np.add.reduceat(sound.spectra, np.unique(bands, return_index=True)[1])
-    reflected = spectra[:, others].sum(axis=0) / spectra[:, index].sum()
-    spectra /= np.linalg.norm(spectra, axis=0).clip(np.finfo(float).tiny)
-    is_alike = spectra[:, index] @ spectra[:, others] > SAME_SPECTRUM
+    ratios, deviations = _coherence_ratios(sound, index, others)
+    positions, emitted = sound.positions[others], sound.spectra.sum(axis=0)
+    reflected, is_alike = emitted[others] / emitted[index], _are_alike(sound)[index, others]
 
     is_image = ratios > np.maximum(COHERENT, SURE * deviations)
+    highest = ratios + SURE / 2 * deviations
     # The points that sample one image see the source under different angles, and some in vain.
     is_beside = distances(positions, positions[is_image]) < sound.sources[index].size.max()
-    is_image |= is_beside.any(axis=1) & (ratios + SURE / 2 * deviations > COHERENT)
-    is_possible = (
-        is_alike & (ratios + SURE / 2 * deviations > 1 / 2) & (reflected < limits.reflected[1])
-    )
+    is_image |= is_beside.any(axis=1) & (highest > COHERENT)
+    is_possible = is_alike & (highest > 1 / 2) & (reflected < limits.reflected[1])
     centres = np.tile(sound.positions[index], (len(others), 1))
     is_possible &= is_likely_wall(sound.steering, centres, positions, reflected, limits)
     return others[is_image], others[is_possible & ~is_image]
