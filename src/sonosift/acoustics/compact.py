@@ -13,11 +13,6 @@ from sonosift.acoustics.steering import Steering
 class CompactArray(Steering):
     """Each path arrives at the array's `origin`, and reaches the channels through its `pattern`."""
 
-    @property
-    def origin(self) -> np.ndarray:
-        """Metres `(3,)`: the point that the pattern's directions and phases count from."""
-        return self.layout.centre
-
     @abstractmethod
     def pattern(
         self,

@@ -171,11 +171,6 @@ class MeasuredArray(CompactArray):
                 f"only the first {1000 * taps.shape[2] / rate:.0f} ms of the responses are used, "
                 "without the room that they were measured in"
             )
-        if taps.shape[1] == 2:
-            notes.append(
-                "two microphones tell front from back, and height, by faint differences alone, "
-                "and least midway between them; give a region if you know more"
-            )
         remaining = np.cumsum(np.sum(taps**2, axis=(0, 1))[::-1])
         taps = taps[..., : np.sum(remaining > SILENT_END * remaining[-1])]
         measured = ResponseSet(directions, delays, taps.astype(np.float32), rate, sound.lead)
@@ -240,7 +235,7 @@ class MeasuredArray(CompactArray):
         return replace(self, responses=self.responses.up_to(frequency))
 
     def direction_features(self, directions: np.ndarray) -> np.ndarray:
-        """The delays. Finer cues are too faint to count sources by, and only place them."""
+        # The delays: finer cues are too faint to count sources by, and only place them.
         if self.layout.aperture < LEAST_APERTURE:
             return directions @ self.responses.axes.T @ self.responses.axes
         delays = self.responses.interpolated(directions, self.rows)[..., 0]

@@ -172,6 +172,11 @@ class Steering(ABC):
         return layout if layout.aperture > NOMINAL_SIZE / 10 else Layout.of_point(layout.centre)
 
     @property
+    def origin(self) -> np.ndarray:
+        """Metres `(3,)`: the array's own centre, which a body's microphones need not surround."""
+        return self.layout.centre
+
+    @property
     def field_of_view(self) -> Directions | None:
         """The directions to search, if the array is known by direction alone."""
         return None

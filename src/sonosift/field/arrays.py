@@ -4,7 +4,7 @@ import numpy as np
 
 from sonosift.acoustics.ambisonics import AmbisonicFormat
 from sonosift.acoustics.boards import Board, Mics, steering_of
-from sonosift.acoustics.compact import CompactArray
+from sonosift.acoustics.compact import CompactArray, arrivals
 from sonosift.acoustics.geometry import distances
 from sonosift.acoustics.measured import MeasuredArray
 from sonosift.acoustics.presets import preset
@@ -14,6 +14,7 @@ from sonosift.dsp.cross_spectra import CrossSpectra
 from sonosift.dsp.recording import Recording
 from sonosift.errors import InputError, Limitation
 from sonosift.field.measurement import Band
+from sonosift.field.model import SoundField
 from sonosift.field.options import Options
 
 
@@ -87,10 +88,29 @@ def band_of(steering: Steering, data: Recording | CrossSpectra, band: Band | Non
 
 def array_notes(steering: Steering, band: Band | None) -> list[Limitation]:
     """What the user should know of measured responses that are used within `band`."""
-    notes = list(steering.notes) if isinstance(steering, MeasuredArray) else []
-    if band and band[1] == steering.highest_frequency < np.inf:
+    if not isinstance(steering, MeasuredArray):
+        return []
+    notes = list(steering.notes)
+    if len(steering.mics) == 2:
+        notes.append(
+            "two microphones tell front from back, and height, by faint differences alone, and "
+            "least midway between them; give a region if you know more"
+        )
+    if band and band[1] == steering.highest_frequency:
         notes.append(f"the responses end at {band[1]:g} Hz, so higher sound is not counted")
     return list(map(Limitation, notes))
+
+
+def unmeasured_directions(sound: SoundField) -> list[str]:
+    """A warning for sources where the responses are a guess."""
+    steering = sound.steering
+    if not (isinstance(steering, MeasuredArray) and sound.sources):
+        return []
+    directions = arrivals(sound.propagation, sound.positions, steering.origin)[0][:, 0]
+    return [
+        f"no response was measured near the direction of source {index + 1}, so it may be elsewhere"
+        for index in np.flatnonzero(~steering.covers(directions))
+    ]
 
 
 def _top(data: Recording | CrossSpectra) -> float:

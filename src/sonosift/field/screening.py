@@ -5,10 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from sonosift.acoustics.geometry import distances
+from sonosift.acoustics.sphere import RigidSphere
 from sonosift.acoustics.steering import PathSteering
 from sonosift.dsp import speech
 from sonosift.dsp.covariance import diagonal
 from sonosift.dsp.health import named
+from sonosift.errors import Limitation
+from sonosift.field import baffle
 from sonosift.field.measurement import Measurement, loudest_in_bands
 from sonosift.field.problem import Problem
 
@@ -22,11 +25,33 @@ FLAT = 3.0  # dB between bands: a cover or a local source is not the same at all
 
 
 def screened(problem: Problem) -> Problem:
-    """Without channels that hear none of the others' sound, and with gross gains corrected."""
-    measurement, steering = problem.measurement, problem.steering
-    if len(steering.mics) < FEWEST_MICS or not isinstance(steering, PathSteering):
+    """Without channels that hear none of the others' sound, and with gross gains corrected.
+
+    Microphones that the sound shows to be on a rigid sphere are put on it.
+    """
+    steering = problem.steering
+    if len(steering.mics) < FEWEST_MICS or not isinstance(steering, PathSteering | RigidSphere):
         return problem
-    shares, levels, is_clear = _survey(measurement.opening(speech.TURN * measurement.time_scale))
+    opening = _opening(problem)
+    mended = _mended(problem, opening)
+    options = problem.options
+    if options.rigid_sphere is not None or options.multipoles or problem.solver:
+        return mended
+    if not baffle.may_be_baffled(mended.steering):
+        return mended
+    opening = opening if mended is problem else _opening(mended)
+    if (sphere := baffle.likelier_sphere(opening, mended.steering)) is None:
+        return mended
+    note = Limitation(baffle.NOTE.format(sphere.radius))
+    return replace(mended, steering=sphere, warnings=(*mended.warnings, note))
+
+
+def _opening(problem: Problem) -> Measurement:
+    return problem.measurement.opening(speech.TURN * problem.measurement.time_scale)
+
+
+def _mended(problem: Problem, opening: Measurement) -> Problem:
+    steering, (shares, levels, is_clear) = problem.steering, _survey(opening)
     if not is_clear.any():
         return problem
     share = np.median(shares[is_clear], axis=0)

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from sonosift.acoustics.ambisonics import Ambisonics
 from sonosift.acoustics.geometry import distances
+from sonosift.acoustics.sphere import DETOUR, RigidSphere
 from sonosift.acoustics.steering import PathSteering, Steering
 from sonosift.dsp.covariance import diagonal, inner
 from sonosift.dsp.health import named
@@ -16,20 +18,28 @@ PRIOR_WEIGHT = 0.3  # of one clean bin: keeps faint evidence from counting
 LEAKAGE = 30.0  # times the side lobes of a tone's peak bin, which may lie between two bins
 STRONGEST = 0.9  # quantile over microphones: the very strongest may only have more gain
 MARGIN = 0.25  # for sources close to the array, and for the microphones' phase errors
+IDEAL_BAND = (200.0, 5000.0)  # Hz, in which a real ambisonic microphone has its first order right
+CLEAN, FAINT, LOUD = 0.7, 0.05, 10.0  # coherences with W; times the power of the quiet bins
+FEWEST_BINS = 24  # a few may all lie in a standing wave
+WRONG_WEIGHTS = 2.0  # dB: the formats differ by 3
 
 
 def check_wiring(measurement: Measurement, steering: Steering, channels: np.ndarray) -> list[str]:
     """Warnings for `channels` whose order or polarity does not fit their positions.
 
     Where the field is as strong as anywhere, omnidirectional microphones `d` apart have a
-    coherence whose real part is at least `cos kd`. Other arrays obey no such bound.
+    coherence whose real part is at least `cos kd`. On a rigid sphere the way is longer, and other
+    arrays obey no such bound.
     """
     mics = steering.mics
-    if len(mics) < FEWEST_MICS or not isinstance(steering, PathSteering):
+    if isinstance(steering, Ambisonics):
+        return _check_weights(measurement, steering)
+    if len(mics) < FEWEST_MICS or not isinstance(steering, PathSteering | RigidSphere):
         return []
     gaps = distances(mics, mics) + np.diag(np.full(len(mics), np.inf))
     first, second = np.repeat(np.arange(len(mics)), 2), np.argsort(gaps)[:, :2].ravel()
-    delays = gaps[first, second] / steering.speed_of_sound
+    detour = DETOUR if isinstance(steering, RigidSphere) else 1
+    delays = detour * gaps[first, second] / steering.speed_of_sound
     measured, least = _neighbours_coherence(measurement, first, second, delays)
     broken = (measured < least) & (least > 0)
     if not broken.any():
@@ -46,6 +56,40 @@ def check_wiring(measurement: Measurement, steering: Steering, channels: np.ndar
     return [
         f"the channel order does not fit the geometry ({which}): neighbours should be the most "
         "coherent, and are not; check the wiring, and the order and units of the positions"
+    ]
+
+
+def _check_weights(measurement: Measurement, steering: Ambisonics) -> list[str]:
+    """A warning if the first order is too loud or too faint for the format.
+
+    From any direction, and so in any field of independent waves, its three channels together
+    have the power of W.
+    """
+    rows = np.flatnonzero(steering.acn < 4)
+    if len(rows) < 4:
+        return []
+    weights = steering.weights[rows]
+    csm = measurement.csm[:, rows[:, None], rows] / np.outer(weights, weights)
+    power = diagonal(csm).astype(float) + 1e-300
+    pressure, velocity = power[:, 0], power[:, 1:].sum(axis=1)
+    coherence = np.sum(np.abs(csm[:, 0, 1:]).astype(float) ** 2, axis=1) / pressure / velocity
+    low, high = np.divide(IDEAL_BAND, measurement.time_scale)
+    # The channels' own noise obeys no such rule, and is neither coherent nor loud.
+    is_sound = (coherence > CLEAN) | (
+        (pressure > LOUD * np.quantile(pressure, 0.1)) & (coherence > FAINT)
+    )
+    is_sound &= (measurement.frequencies > low) & (measurement.frequencies < high)
+    if is_sound.sum() < FEWEST_BINS:
+        return []
+    excess = 10 * np.log10(np.median(velocity[is_sound] / pressure[is_sound]))
+    if abs(excess) < WRONG_WEIGHTS:
+        return []
+    other = (
+        "FuMa, N3D or the capsules' own signals" if excess > 0 else "AmbiX, or short of a channel"
+    )
+    return [
+        f"X, Y and Z are {abs(excess):.0f} dB {'louder' if excess > 0 else 'fainter'} against W "
+        f"than this format has them, so the directions may be wrong; the file may be {other}"
     ]
 
 

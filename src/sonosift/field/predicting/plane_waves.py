@@ -107,3 +107,25 @@ def ambient_covariances(
         cross + diffuse * far.diffuse_coherence(frequencies, points),
         own + diffuse * far.diffuse_coherence(frequencies),
     )
+
+
+def quadrature_covariances(
+    sound: SoundField, waves: PlaneWaves, frequencies: np.ndarray, arriving: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same for any outputs, which get `arriving` `(bins, outputs, directions)` of each wave."""
+    shares, at_mics = wave_shares(sound, waves, frequencies)
+    back = adjoint(at_mics * shares.astype(np.float32)[:, None])
+    power = sound.interpolated(waves.power, frequencies)[:, None, None]
+    return power * (arriving @ back), power * (at_mics @ back)
+
+
+def wave_shares(
+    sound: SoundField, waves: PlaneWaves, frequencies: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each wave's share `(bins, directions)` with the diffuse field among them; and its vectors."""
+    at_mics = sound.steering.plane_waves().vectors(waves.directions, frequencies, np.complex64)
+    weights, gains = waves.weights(frequencies), np.vecdot(at_mics, at_mics).real.mean(axis=1)
+    diffuse = (
+        weights @ waves.diffuse / gains.clip(1e-30)
+    )  # it is known by its power at the channels
+    return weights @ waves.directional + diffuse[:, None], at_mics

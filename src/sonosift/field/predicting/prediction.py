@@ -13,7 +13,12 @@ from sonosift.dsp.stft import Stft
 from sonosift.dsp.streaming import filtered
 from sonosift.errors import InputError
 from sonosift.field.model import SoundField
-from sonosift.field.predicting.plane_waves import PlaneWaves, ambient_covariances, learn_plane_waves
+from sonosift.field.predicting.plane_waves import (
+    PlaneWaves,
+    ambient_covariances,
+    learn_plane_waves,
+    wave_shares,
+)
 from sonosift.field.separating.beams import MISFIT, delay_stft, signal_filters
 from sonosift.parallel import map_slices, own_threads
 from sonosift.solvers.columns import require_room
@@ -125,7 +130,7 @@ class Predictor:
         arriving *= self._spectra(frequencies)[:, None]
         total = arriving.sum(axis=2)
         if waves := self.ambient_waves:
-            share = waves.weights(frequencies) @ (waves.directional.sum(axis=1) + waves.diffuse)
+            share = wave_shares(sound, waves, frequencies)[0].sum(axis=1)
             total += (share * sound.interpolated(waves.power, frequencies))[:, None]
         cross, own = self._covariances(frequencies, points)
         explained = np.vecdot(cross, adjoint(np.linalg.solve(own, adjoint(cross)))).real
@@ -144,14 +149,27 @@ class Predictor:
     def _covariances(
         self, frequencies: np.ndarray, points: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The field's between `points` and microphones, and that of the microphones' signals."""
+        sound, waves = self.sound, self.ambient_waves
+        ambient = ambient_covariances(sound, waves, frequencies, points) if waves else None
+        return self.covariances(frequencies, sound.transfer(frequencies, points), ambient)
+
+    def covariances(
+        self,
+        frequencies: np.ndarray,
+        heard: np.ndarray,
+        ambient: tuple[np.ndarray, np.ndarray] | None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Those between outputs and microphones, and that of the microphones' signals.
+
+        The outputs get `heard` `(bins, outputs, sources)` of the sources. `ambient` is the same
+        pair for the `ambient_waves`.
+        """
         sound, vectors = self.sound, self.sound.transfer(frequencies)
         back = adjoint(vectors * self._spectra(frequencies)[:, None])
-        cross, own = sound.transfer(frequencies, points) @ back, vectors @ back
+        cross, own = heard @ back, vectors @ back
         white = sound.interpolated(sound.ambient.noise.clip(0), frequencies).mean(axis=1)
-        if waves := self.ambient_waves:
-            ambient_cross, ambient_own = ambient_covariances(sound, waves, frequencies, points)
-            cross, own = cross + ambient_cross, own + ambient_own
+        if (waves := self.ambient_waves) and ambient:
+            cross, own = cross + ambient[0], own + ambient[1]
             white = waves.weights(frequencies) @ waves.white
             white *= sound.interpolated(waves.power, frequencies)
         own += white[:, None, None] * np.eye(len(sound.mics))
