@@ -13,6 +13,10 @@ from sonosift.acoustics.steering import Steering
 class CompactArray(Steering):
     """Each path arrives at the array's `origin`, and reaches the channels through its `pattern`."""
 
+    @property
+    def is_directional(self) -> bool:
+        return True
+
     @abstractmethod
     def pattern(
         self,

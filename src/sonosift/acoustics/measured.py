@@ -182,6 +182,10 @@ class MeasuredArray(CompactArray):
         return self.centre
 
     @property
+    def has_lookalikes(self) -> bool:
+        return True
+
+    @property
     def highest_frequency(self) -> float:
         return self.responses.rate / 2
 

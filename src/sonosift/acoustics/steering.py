@@ -177,6 +177,19 @@ class Steering(ABC):
         return self.layout.centre
 
     @property
+    def is_directional(self) -> bool:
+        """Whether the channels' levels tell direction too, by a body's shadow or by their patterns.
+
+        Then even a few channels, at any frequency, tell one source from another and from a room.
+        """
+        return False
+
+    @property
+    def has_lookalikes(self) -> bool:
+        """Whether directions with the same `direction_features` differ faintly all the same."""
+        return False
+
+    @property
     def field_of_view(self) -> Directions | None:
         """The directions to search, if the array is known by direction alone."""
         return None

@@ -6,10 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from sonosift.acoustics.ambisonics import Ambisonics
 from sonosift.acoustics.multipoles import multipole_paths
 from sonosift.acoustics.propagation import sum_paths
-from sonosift.acoustics.sphere import RigidSphere
 from sonosift.acoustics.steering import PathSteering
 from sonosift.compiled import kernel
 from sonosift.field.likelihood.space import ParameterSpace
@@ -93,12 +91,12 @@ class _SampledVectors(SteeringVectors):
 
     def window_mismatch(self, least: float) -> tuple[list[np.ndarray], list[np.ndarray]]:
         steering = self._space.steering
-        if not self._space.frame_duration or isinstance(steering, Ambisonics):
+        if not self._space.frame_duration or not np.ptp(steering.mics, axis=0).any():
             return [], []  # coincident capsules have neither delays nor a wavefront
         terms = [(*self._slope, least / LIKE_A_NEIGHBOUR)]
         if not least:  # it is the square of the first, and for one body never matters in a fit
             terms.append((*self._bend, least))
-        if steering.far_field and isinstance(steering, RigidSphere):
+        if steering.far_field and steering.is_directional and not steering.field_of_view:
             terms.append((*self._curvature, least))
         kept = [term for term in terms if term[1].max() > max(term[2], ROUNDING)]
         return [term[0] for term in kept], [term[1] for term in kept]
