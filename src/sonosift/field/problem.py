@@ -282,10 +282,9 @@ def _region(
         return jets.box_in_flow(layer, layout.centre, regions.box_before(layout, usual)), None
     if room or (options.multipoles and not tells_range):  # echoes and directivity need positions
         return regions.box_around(layout, usual, room), None
-    box = regions.box_before(layout, usual)
     if tells_range:
-        return box, None
-    return Directions(), box if regions.may_tell_range(layout, shortest) else None
+        return regions.box_before(layout, usual), None
+    return Directions(), regions.near_box(steering, usual, shortest)
 
 
 def _facing(steering: Steering, region: Region | Directions) -> Steering:

@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sonosift.acoustics.levels import Levels
+from sonosift.acoustics.measured import MeasuredArray
 from sonosift.acoustics.region import Region
 from sonosift.dsp.relative import Rtf
 from sonosift.field.mapping.maps import SoundMap, sound_map, source_levels
 from sonosift.field.model import SoundField
 from sonosift.field.moving.results import order_spectra
+from sonosift.field.predicting.listening import Listener
 from sonosift.field.predicting.plane_waves import PlaneWaves
 from sonosift.field.predicting.prediction import Predictor
 from sonosift.field.predicting.reproduction import METHODS, REGULARISATION, feed_blocks
@@ -176,6 +178,47 @@ class Scene(SoundField):
             Pascals: the conditional mean of a Gaussian field, given the microphones.
         """
         return self.predictor.predict(points)
+
+    def binaural(
+        self, head: MeasuredArray, at: ArrayLike | None = None, heading: ArrayLike = 0
+    ) -> np.ndarray:
+        """What a listener would hear.
+
+        Parameters
+        ----------
+        head : MeasuredArray
+            The responses of two ears, from `read_steering`, with +x in front and +z on top.
+        at : array_like, (3,), optional
+            The head's centre in metres; by default the array's.
+        heading : float or (azimuth, elevation)
+            The way that it faces, in degrees.
+
+        Returns
+        -------
+        ndarray, (2, samples)
+            Pascals at the ears, in the order of `head`.
+        """
+        listener = Listener.binaural(self.predictor, head, at, heading)
+        return np.hstack(list(listener.blocks(self.predictor)))
+
+    def ambisonics(
+        self, order: int, at: ArrayLike | None = None, heading: ArrayLike = 0
+    ) -> np.ndarray:
+        """What an ideal ambisonic microphone would record, as AmbiX.
+
+        Parameters
+        ----------
+        order : int
+        at, heading
+            As for `binaural`.
+
+        Returns
+        -------
+        ndarray, ((order + 1)², samples)
+            The first channel is the pressure in pascals.
+        """
+        listener = Listener.ambisonic(self.predictor, order, at, heading)
+        return np.hstack(list(listener.blocks(self.predictor)))
 
     def prediction_errors_db(self, points: ArrayLike) -> np.ndarray:
         """The error that `predict` expects.

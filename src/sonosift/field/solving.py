@@ -5,6 +5,7 @@ from functools import partial
 from typing import Self
 
 from sonosift.field import fourier_sign
+from sonosift.field.arrays import unmeasured_directions
 from sonosift.field.delays.choosing import by_delays_or
 from sonosift.field.error_bars import assumed_errors, with_systematic_errors
 from sonosift.field.fitness import explained_share, poor_fit, unclaimed_tones
@@ -44,7 +45,7 @@ def _by_phases(problem: Problem, solver: GridSolver | None, settings: Settings) 
     if (lags := late_samples(sound)) is not None:
         sound, explained = _solved(aligned(problem, lags), solver, settings)
     doubts = check_wiring(sound.measurement, sound.steering, sound.channels) + poor_fit(explained)
-    doubts += unclaimed_tones(sound)
+    doubts += unclaimed_tones(sound) + unmeasured_directions(sound)
     sound = replace(sound, warnings=(*doubts, *sound.warnings))
     return with_activity(with_systematic_errors(sound, problem))
 

@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sonosift.acoustics.compact import CompactArray
+from sonosift.acoustics.geometry import spread_out
 from sonosift.acoustics.region import Directions
+from sonosift.acoustics.steering import Steering
 from sonosift.dsp import speech
 from sonosift.dsp.covariance import diagonal
 from sonosift.dsp.health import refuse_non_finite
@@ -24,6 +25,7 @@ from sonosift.field.search.election import Cluster, clusters
 from sonosift.field.search.listing import heard_axes, reported_coordinates
 from sonosift.field.search.locator import Findings, Locator, parameter_space
 from sonosift.field.search.placing import placed, scatter_between_bands
+from sonosift.field.search.ranging import near_place
 from sonosift.field.search.reflections import Assignment
 from sonosift.field.search.settings import Settings
 from sonosift.field.search.spectra import Spectra, measure_spectra
@@ -40,11 +42,13 @@ class Census:
     """The `findings` in the region of `problem`, which may differ from the one that was guessed.
 
     `is_clean` says that the sound holds neither reverberation nor a signal shared by all channels.
+    `guess` is the problem as it was posed, with what the onsets tell of the sources' range.
     """
 
     problem: Problem
     findings: Findings
     is_clean: bool
+    guess: Problem
 
 
 def take_census(problem: Problem, settings: Settings) -> Census | None:
@@ -52,6 +56,8 @@ def take_census(problem: Problem, settings: Settings) -> Census | None:
     recording = problem.measurement.recording
     if recording is None or not is_small(problem, settings.voting):
         return None
+    if len(problem.channels) > settings.voting.most_mics:
+        return _by_fewer(problem, settings)
     band = problem.options.band or (0, np.inf)
     voter = Voter(problem.steering, recording.rate, band, settings.voting)
     is_brief = recording.duration < voter.seconds(speech.SHORTEST_EXCERPT)
@@ -65,7 +71,20 @@ def take_census(problem: Problem, settings: Settings) -> Census | None:
     wanted = int(problem.options.sources or 0)
     found = found[: max(elected, wanted)]
     onsets = [_clearest_onsets(voter, recording, votes, cluster, settings) for cluster in found]
-    problem, coordinates, errors = _places(problem, voter, found, onsets, settings)
+    guess, (problem, coordinates, errors) = (
+        problem,
+        _places(problem, voter, found, onsets, settings),
+    )
+    # A source that got too few votes passes for reverberation, but leaves the onsets pure.
+    is_dry = _is_pure(voter, problem.steering, onsets[0], problem.region.positions(coordinates[0]))
+    if guess.near_region and guess.steering.is_directional:
+        near, guess = guess.over(guess.near_region), replace(guess, near_region=None)
+        for points, direction in zip(onsets, problem.region.positions(coordinates), strict=True):
+            if (place := near_place(near, voter.model, points, direction, settings)) is not None:
+                guess = replace(near, near_region=None)
+                is_dry |= _is_pure(voter, near.steering, points, place)
+        if not guess.steering.far_field:
+            problem, coordinates, errors = _places(guess, voter, found, onsets, settings)
 
     sounding = [(votes.times[cluster.members], cluster.weights) for cluster in found]
     parts = Stretches.of(problem.measurement, sounding, levels, settings.intermittence.pause_shares)
@@ -79,12 +98,27 @@ def take_census(problem: Problem, settings: Settings) -> Census | None:
     sources, has_shared = _with_sustained(locator, parts, voted[:elected])
     sources += voted[elected:][: max(wanted - len(sources), 0)]  # the user's count stands
     findings = _findings(locator, sources[:MAX_SOURCES])
-    # A source that got too few votes passes for reverberation, but leaves the onsets pure.
-    is_dry = _is_pure(voter, problem, onsets[0], coordinates[0])
     is_clean = (is_dry or not findings.fit.ambient.is_reverberant) and not has_shared
-    if isinstance(problem.steering, CompactArray):  # so many sources leave averages ambiguous
+    if problem.steering.is_directional:  # so many sources leave averages ambiguous
         is_clean &= 2 * len(sources) < len(problem.channels)
-    return Census(locator.problem, findings, is_clean)
+    return Census(locator.problem, findings, is_clean, guess)
+
+
+def _by_fewer(problem: Problem, settings: Settings) -> Census | None:
+    """The census of the most widely spread microphones, in the ambient field of all."""
+    rows = np.sort(spread_out(problem.steering.mics, settings.voting.most_mics))
+    measurement, steering = problem.measurement.select(rows), problem.steering.select(rows)
+    fewer = replace(
+        problem, measurement=measurement, steering=steering, channels=problem.channels[rows]
+    )
+    if (census := take_census(fewer, settings)) is None:
+        return None
+    guess = replace(problem.over(census.guess.region), near_region=census.guess.near_region)
+    problem, found = problem.over(census.problem.region), census.findings
+    fit = _held_fit(Locator(problem, settings), problem.measurement, found.fit.parameters)
+    assert found.spectra
+    spectra = replace(measure_spectra(fit, settings), emitters=found.spectra.emitters)
+    return Census(problem, replace(found, fit=fit, spectra=spectra), census.is_clean, guess)
 
 
 def _poll(voter: Voter, recording: Recording) -> tuple[Votes, np.ndarray]:
@@ -121,14 +155,12 @@ def _clearest_onsets(
     return onsets.only(onsets.frames % (lead + 2) == lead)
 
 
-def _is_pure(voter: Voter, problem: Problem, onsets: Points, coordinates: np.ndarray) -> bool:
+def _is_pure(voter: Voter, steering: Steering, onsets: Points, position: np.ndarray) -> bool:
     """Whether a source's `onsets` hold nothing but its wave, as far as the array can tell."""
-    if len(problem.channels) < voter.settings.sharp_mics:
+    if len(steering.mics) < voter.settings.sharp_mics:
         return False
-    (share, least), model = voter.settings.pure, replace(voter.model, steering=problem.steering)
-    return bool(
-        np.mean(model.coherences(onsets, problem.region.positions(coordinates)) > least) > share
-    )
+    (share, least), model = voter.settings.pure, replace(voter.model, steering=steering)
+    return bool(np.mean(model.coherences(onsets, position) > least) > share)
 
 
 def _places(
@@ -142,7 +174,9 @@ def _places(
     coordinates, errors = np.zeros((2, len(found), space.axes))
     for n, (cluster, points) in enumerate(zip(found, onsets, strict=True)):
         direction = voter.direction(cluster.bearing)
-        best = placed(space, model, points, direction, reach, problem.region_given)
+        best = placed(
+            space, model, points, direction, reach, problem.region_given, settings.lookalikes
+        )
         coordinates[n] = best = reported_coordinates(problem, space, best[None])[0]
         # Echoes within the beam shift all votes and bands alike, by about what they scatter them.
         shift = max(cluster.scatter / (1 + sharpness**2), least)
@@ -222,7 +256,7 @@ def _findings(locator: Locator, sources: list[Sighted]) -> Findings:
 
 def _is_all_direct(fit: Fit, spectra: Spectra, settings: Settings) -> bool:
     """Whether next to none of the sound is diffuse. A small board can miss a room's."""
-    if not isinstance(fit.space.steering, CompactArray) or len(fit) >= fit.bins.mics:
+    if not fit.space.steering.is_directional or len(fit) > fit.bins.mics:
         return False
     total = diagonal(fit.bins.measurement.csm).mean(axis=1).sum()
     return bool(spectra.diffuse.sum() < settings.intermittence.faint_diffuse * total)

@@ -28,7 +28,7 @@ def find_sources(
         return _from_averages(problem, settings)
     if census.is_clean:
         # Without a room averages are far sharper, unless the sources are too many for the array.
-        problem, findings = _from_averages(problem, settings)
+        problem, findings = _from_averages(census.guess, settings)
         more = findings.assignment.is_original.sum() - len(census.findings.fit)
         if more == 0 or (more > 0 and misfit(findings.fit) < settings.acceptance.misfit):
             return problem, findings

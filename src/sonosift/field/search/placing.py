@@ -5,17 +5,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize
 
-from sonosift.acoustics.measured import MeasuredArray
 from sonosift.field.likelihood.bearings import Bearings
 from sonosift.field.likelihood.directional import PointModel, Points
 from sonosift.field.likelihood.space import ParameterSpace
+from sonosift.field.search.settings import DEFAULT, Lookalikes
 
 STARTS = 2000  # points of the region, of which the one nearest in bearing is refined
 NUDGE = 1e-2  # of the first step, for central differences
 CURVATURE_NUDGE = 3e-3  # of a coordinate's natural unit, for second differences
-# So many places that sound alike are followed, each by tries so many radians off.
-RIVALS, RIVAL_TRIES = ((64, 0.03), (48, 0.012), (32, 0.005), (16, 0.01), (8, 0.003)), 8
-STEEP = 0.2  # of the likelihood, against a place overhead: between two alike, the level one wins
 SUB_BANDS = 8
 STEPS, TOLERANCE = 40, 1e-6
 
@@ -27,6 +24,7 @@ def placed(
     direction: np.ndarray,
     reach: float,
     binding: bool,
+    rivals: Lookalikes = DEFAULT.lookalikes,
 ) -> np.ndarray:
     """The likeliest coordinates `(axes,)` of the source of `onsets`, heard from near `direction`.
 
@@ -39,8 +37,8 @@ def placed(
     starts = region.low + shares * (region.high - region.low)
     gaps = np.linalg.norm(chart.of(region.positions(starts)) - bearing, axis=1)
     start = starts[gaps.argmin()]
-    if isinstance(space.steering, MeasuredArray) and gaps.min() < reach:
-        model, start = _among_lookalikes(space, model, onsets, starts[gaps < reach])
+    if space.steering.has_lookalikes and gaps.min() < reach:
+        model, start = _among_lookalikes(space, model, onsets, starts[gaps < reach], rivals)
     if not region.free.any():
         return start
     # The optimiser's first step has unit length, and must stay within the cluster.
@@ -68,7 +66,7 @@ def placed(
 
 
 def _among_lookalikes(
-    space: ParameterSpace, model: PointModel, onsets: Points, starts: np.ndarray
+    space: ParameterSpace, model: PointModel, onsets: Points, starts: np.ndarray, limits: Lookalikes
 ) -> tuple[PointModel, np.ndarray]:
     """The best of `starts` with like delays, as before a head and behind it, and the best model.
 
@@ -76,16 +74,16 @@ def _among_lookalikes(
     """
     region, rng = space.region, np.random.default_rng(0)
     model, totals = model.sharpened(onsets, region.positions(starts))
-    for count, step in RIVALS:
+    for count, step in limits.rounds:
         starts = starts[np.argsort(-totals)[:count]]
-        moves = rng.standard_normal((len(starts), RIVAL_TRIES, space.axes)) * region.free
+        moves = rng.standard_normal((len(starts), limits.tries, space.axes)) * region.free
         moves[:, 0] = 0
         trials = starts[:, None] + step * space.scales(starts)[:, None] * moves
         trials = trials.clip(region.low, region.high)
         positions = region.positions(trials.reshape(-1, space.axes))
         totals = model.totals(onsets, positions)
         if space.steering.far_field:
-            totals -= STEEP * np.abs(totals) * positions[:, 2] ** 2
+            totals -= limits.steep * np.abs(totals) * positions[:, 2] ** 2
         totals = totals.reshape(len(starts), -1)
         starts, totals = trials[np.arange(len(starts)), totals.argmax(axis=1)], totals.max(axis=1)
     return model, starts[totals.argmax()]

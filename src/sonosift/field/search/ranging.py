@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from sonosift.field.likelihood.directional import PointModel, Points
 from sonosift.field.likelihood.fit import Fit
 from sonosift.field.likelihood.scoring import standard_errors
 from sonosift.field.problem import Problem
@@ -27,6 +28,22 @@ def in_likelier_region(problem: Problem, settings: Settings) -> Problem:
     is_inside = near.region.contains(fit.space.folded(fit.parameters)[loudest])
     is_bent = _beyond_plane_wave(fit, loudest) > settings.reflections.trace
     return near if (is_inside or is_bent) and error < settings.listing.vague_range else problem
+
+
+def near_place(
+    near: Problem, model: PointModel, onsets: Points, direction: np.ndarray, settings: Settings
+) -> np.ndarray | None:
+    """The position along `direction` that `onsets` show, if it is in the region of `near`.
+
+    A body's shadow deepens as a source comes near, so onsets tell this without a search.
+    """
+    limits, steering = settings.intermittence, near.steering
+    ranges = steering.layout.aperture * np.geomspace(*limits.tried_ranges)
+    places = steering.origin + np.outer(ranges, direction)
+    totals = replace(model, steering=steering).totals(onsets, places)
+    best = places[totals.argmax()]
+    is_clear = totals.max() - totals[-1] > limits.nearer * abs(totals[-1])
+    return best if is_clear and near.region.contains(best) else None
 
 
 def _beyond_plane_wave(fit: Fit, emitter: int) -> float:

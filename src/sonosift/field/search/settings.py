@@ -203,7 +203,7 @@ class Voting:
     # Beyond these, the wavefronts of talkers are not plane, the grid grows costly, and the beams
     # keep sources apart even in the average over time.
     widest: float = 12.0  # wavelengths across the array, at the top of the band of speech
-    most_mics: int = 32
+    most_mics: int = 32  # a directional array with more votes with so many of them
     sharp_mics: int = 9  # from so many on, a single point of time and frequency tells its direction
     # Without a room, so large a share of a source's clearest onsets is so nearly its wave alone.
     pure: tuple[float, float] = (0.5, 0.9)
@@ -239,6 +239,8 @@ class Intermittence:
     """How elected sources are placed and measured, and which steady ones join them."""
 
     placing_votes: int = 40  # the clearest; more add time, and more of the echoes
+    tried_ranges: tuple[float, float, int] = (0.7, 100.0, 24)  # apertures, from and to; how many
+    nearer: float = 0.005  # of the likelihood: what a range must gain on the farthest one
     echo_offset: float = 0.2  # between the bearings of a source and its nearest echoes
     mic_error: float = 0.025  # of the array's size: a real microphone's place and phase err so much
     ambient_rounds: int = 3  # from white noise to a room's diffuse field
@@ -254,6 +256,22 @@ class Intermittence:
     # turns that sound is mostly reverberation, which shifts it further.
     steady_gap: float = 0.25
     unvoted_gap: float = 0.5
+
+
+@dataclass(frozen=True)
+class Lookalikes:
+    """How a source is placed among directions with its delays, as before a head and behind it."""
+
+    # In each round so many places are followed, each by `tries` moves of about so many radians.
+    rounds: tuple[tuple[int, float], ...] = (
+        (64, 0.03),
+        (48, 0.012),
+        (32, 0.005),
+        (16, 0.01),
+        (8, 0.003),
+    )
+    tries: int = 8
+    steep: float = 0.2  # of the likelihood, against a place overhead: of two alike, the level wins
 
 
 @dataclass(frozen=True)
@@ -291,6 +309,7 @@ class Settings:
     voting: Voting = field(default_factory=Voting)
     election: Election = field(default_factory=Election)
     intermittence: Intermittence = field(default_factory=Intermittence)
+    lookalikes: Lookalikes = field(default_factory=Lookalikes)
     listing: Listing = field(default_factory=Listing)
     ambient: AmbientField = field(default_factory=AmbientField)
 

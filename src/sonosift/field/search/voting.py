@@ -12,9 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage, special
 from scipy.fft import next_fast_len
 
-from sonosift.acoustics.compact import CompactArray
 from sonosift.acoustics.geometry import distances, sphere_directions
-from sonosift.acoustics.measured import MeasuredArray
 from sonosift.acoustics.steering import Steering
 from sonosift.dsp import speech
 from sonosift.dsp.covariance import covariance, loaded
@@ -141,7 +139,7 @@ class Voter:
         weights = (mass / (posterior.sum(axis=1) + none)) ** 2
         times = start + (frames + 1) * self.stft.hop / self.rate
         means, novelty = near @ bearings / mass[:, None], np.zeros(len(frames))
-        if len(self.steering.mics) >= limits.sharp_mics or isinstance(self.steering, CompactArray):
+        if len(self.steering.mics) >= limits.sharp_mics or self.steering.is_directional:
             evidence = self.model.evidence(onsets, self._table, frames, ratios.argmax(axis=1))
             novelty = self._novelty(frames, means, evidence)
         return Votes(times, means, weights, strengths, novelty)
@@ -172,8 +170,8 @@ class Voter:
         spacing = min(limits.grid_spacing, sharp)
         directions = sphere_directions(int(8 * np.pi / spacing**2), self.steering.layout.axes[0])
         bearings = chart.of(directions)
-        # Measured directions of one bearing still differ, so each needs its own vector.
-        places = directions if isinstance(self.steering, MeasuredArray) else bearings
+        # Where directions of one bearing still differ, each needs its own vector.
+        places = directions if self.steering.has_lookalikes else bearings
         while True:
             central = np.argsort(np.linalg.norm((places / spacing + 0.5) % 1 - 0.5, axis=1))
             kept = central[np.unique(cell_numbers(places[central], spacing), return_index=True)[1]]
@@ -199,7 +197,8 @@ def is_small(problem: Problem, limits: Voting) -> bool:
         return False
     top = speech.HIGHEST_FREQUENCY / speech.time_scale(recording.rate)
     wavelengths = steering.layout.aperture * top / steering.speed_of_sound
-    return len(steering.mics) <= limits.most_mics and wavelengths <= limits.widest
+    is_few = len(steering.mics) <= limits.most_mics or steering.is_directional
+    return is_few and wavelengths <= limits.widest
 
 
 def loudness(spectra: np.ndarray) -> np.ndarray:

@@ -1,7 +1,8 @@
-"""Sound that passes for a room's and is none: steady noise around, or an array unlike its model.
+"""Sources around a directional array where there is no room, though a fit may have found one.
 
-Either leaves a diffuse field in the fit. But each source still has one vector a bin, and so the
-others can be cancelled outright, which masks and a room's filters do not try.
+Steady noise, or a body unlike its model, leaves a diffuse field in the fit. But each source still
+has one vector a bin, so the others can be cancelled outright, which masks and a room's filters do
+not try. The vectors are the model's where those hold, and else are learned.
 """
 
 from collections.abc import Iterator
@@ -9,7 +10,6 @@ from collections.abc import Iterator
 import numpy as np
 import scipy
 
-from sonosift.acoustics.compact import CompactArray
 from sonosift.dsp import speech
 from sonosift.dsp.covariance import TINY, adjoint, covariance, diagonal, loaded
 from sonosift.dsp.rank_one import independent_vectors, pointwise_wiener
@@ -17,7 +17,7 @@ from sonosift.dsp.stft import Stft, frame_near
 from sonosift.dsp.streaming import filtered
 from sonosift.field.model import SoundField
 from sonosift.field.separating.beams import MISFIT, ROOM_LOADING
-from sonosift.field.separating.classes import LOUD_OUTSIDER, is_steady, needs_learning
+from sonosift.field.separating.classes import LOUD_OUTSIDER, is_steady
 from sonosift.field.separating.learning import clearest_excerpt, low_spectra
 
 # Of the sound: so much may come and go beside the model's vectors, or beside any as many vectors.
@@ -26,7 +26,7 @@ IMPURE = 0.025  # a dry room leaves three times as much
 UNSEEN_NOISE = 2e-3  # of the sound, taken for noise where no channel is left to measure it
 MICS_A_SOURCE = 2  # with fewer, as many vectors take in a room too
 BAND_BINS = 16  # over which steady noise keeps its level from frame to frame
-NULL_LOADING = 1e-4  # keeps sources that sound alike in a bin apart in the arithmetic
+NULL_LOADING = 1e-8  # keeps sources that sound alike in a bin apart in the arithmetic
 ALIKE_LOADING = 0.01  # shares out what a diffuse field and white noise explain equally well
 
 
@@ -58,12 +58,12 @@ def free_field_blocks(sound: SoundField, row: int) -> Iterator[np.ndarray] | Non
 
 
 def _may_serve(sound: SoundField) -> bool:
-    """Where a room was found, or where so few channels are left that the fit's noise is a guess."""
-    count, mics = len(sound.sources), len(sound.mics)
-    if not (isinstance(sound.steering, CompactArray) and 1 < count <= mics):
-        return False
-    is_wanted = needs_learning(sound) or MICS_A_SOURCE * count > mics
-    return is_wanted and not any(source.extent for source in sound.sources)
+    """Whether there are points to keep apart, enough channels, and enough sound to judge by."""
+    recording = sound.require_recording()
+    is_long = recording.duration >= speech.SHORTEST_EXCERPT * speech.time_scale(recording.rate)
+    are_points = not any(source.extent for source in sound.sources)
+    is_several = 1 < len(sound.sources) <= len(sound.mics)
+    return sound.steering.is_directional and is_long and are_points and is_several
 
 
 def _modelled(sound: SoundField, stft: Stft) -> np.ndarray:
