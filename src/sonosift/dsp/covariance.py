@@ -1,6 +1,8 @@
 """Spatial covariance matrices, `(bins, channels, channels)`."""
 
 import math
+from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -63,9 +65,7 @@ class RunningCovariance:
         column: int | None = None,
     ) -> None:
         shape = (bins, channels, channels if column is None else 1)
-        size = np.dtype(dtype).itemsize * math.prod(shape)
-        require_room(f"the covariances of {channels} channels", size, "use fewer channels")
-        self.mean = np.zeros(shape, dtype)
+        self.mean = _allotted(shape, dtype)
         self.frames = 0.0
         self._memory = memory
         self._columns = slice(None) if column is None else slice(column, column + 1)
@@ -93,6 +93,39 @@ class RunningCovariance:
         cached_bins = 2 * CACHED_VALUES // (spectra[0].size + self.mean[0].size) + 1
         map_slices(update, len(spectra), cached_bins)
         return self.mean
+
+
+def mean_covariance(blocks: Iterable[np.ndarray], bins: int, channels: int) -> np.ndarray:
+    """`covariance` in single precision, of spectra `(bins, channels, frames)` that come in blocks.
+
+    The real part of a Hermitian matrix is symmetric and the imaginary part skew, so their
+    difference holds both, and takes half the multiplications.
+    """
+    mean, frames = _allotted((bins, channels, channels), np.complex64), 0
+    packed = mean.view(np.float32).reshape(bins, 2, channels, channels)[:, 0]  # in the same memory
+
+    def add(spectra: np.ndarray, part: slice) -> None:
+        turned = spectra[part] * np.complex64(1 - 1j)
+        packed[part] += spectra[part].view(np.float32) @ turned.view(np.float32).swapaxes(1, 2)
+
+    def unpack(part: slice) -> None:
+        half = packed[part] * np.float32(0.5 / max(frames, 1))
+        np.add(half.swapaxes(1, 2), half, out=mean[part].real)
+        np.subtract(half.swapaxes(1, 2), half, out=mean[part].imag)
+
+    for spectra in blocks:
+        frames += spectra.shape[2]
+        map_slices(
+            partial(add, spectra), bins, CACHED_VALUES // (spectra[0].size + channels**2) + 1
+        )
+    map_slices(unpack, bins, CACHED_VALUES // channels**2 + 1)
+    return mean
+
+
+def _allotted(shape: tuple[int, int, int], dtype: DTypeLike) -> np.ndarray:
+    size = np.dtype(dtype).itemsize * math.prod(shape)
+    require_room(f"the covariances of {shape[1]} channels", size, "use fewer channels")
+    return np.zeros(shape, dtype)
 
 
 def diagonal(matrices: np.ndarray) -> np.ndarray:

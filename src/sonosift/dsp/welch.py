@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from sonosift.dsp.covariance import RunningCovariance, diagonal
+from sonosift.dsp.covariance import RunningCovariance, diagonal, mean_covariance
 from sonosift.dsp.health import refuse_non_finite
 from sonosift.dsp.recording import BLOCK_VALUES, Recording
 from sonosift.dsp.stft import Stft
@@ -51,11 +51,10 @@ def segment_csms(
     frames = (lead + recording.length - frame) // stft.hop + 1
     at_once = max(BLOCK_VALUES // (recording.channels * stft.hop), LEAST_AT_ONCE)
     for first, last in pairwise(np.linspace(0, frames, count + 1).astype(int).tolist()):
-        running = RunningCovariance(len(bins), recording.channels)
         starts = range(first * stft.hop - lead, last * stft.hop - lead, stft.hop)
-        for samples in _frame_blocks(recording, starts, frame, at_once):
-            running.add(stft.forward(samples.astype(np.float32, copy=False), chosen))
-        csm = running.mean
+        blocks = _frame_blocks(recording, starts, frame, at_once)
+        spectra = (stft.forward(block.astype(np.float32, copy=False), chosen) for block in blocks)
+        csm = mean_covariance(spectra, len(bins), recording.channels)
         csm *= stft.power_scale[bins, None, None].astype(np.float32)
         refuse_non_finite(np.isfinite(diagonal(csm)).all(axis=0), recording.channel_indices)
         share = (last - first) / frames

@@ -194,7 +194,7 @@ class SoundField:
         ndarray, (bins, mics, mics)
             One-sided Pa² a bin.
         """
-        return self.csm[bins] / np.outer(self.gains, self.gains.conj())
+        return self.csm[bins] * np.outer(1 / self.gains, 1 / self.gains.conj())
 
     def transfer(
         self, frequencies: np.ndarray, points: np.ndarray | None = None, direct: bool = False

@@ -41,7 +41,9 @@ def grid_vectors(sound: SoundField, coordinates: np.ndarray, bins: np.ndarray) -
 
 def off_diagonal(matrices: np.ndarray) -> np.ndarray:
     """`matrices` `(..., mics, mics)` with zeros on the diagonal, where self-noise lies."""
-    return matrices * ~np.eye(matrices.shape[-1], dtype=bool)
+    cleared = matrices.copy()
+    np.einsum("...ii->...i", cleared)[...] = 0
+    return cleared
 
 
 def beam_outputs(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:

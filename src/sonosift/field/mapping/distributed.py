@@ -14,6 +14,7 @@ import scipy
 
 from sonosift.acoustics.region import mesh
 from sonosift.dsp.covariance import diagonal
+from sonosift.field.likelihood.bins import add_to_diagonal
 from sonosift.field.mapping import matching
 from sonosift.field.mapping.beamforming import (
     beam_norms,
@@ -26,6 +27,7 @@ from sonosift.field.mapping.matching import covariance, frobenius
 from sonosift.field.mapping.shapes import gaps_in_beams
 from sonosift.field.measurement import loudest_in_bands
 from sonosift.field.model import SoundField
+from sonosift.parallel import map_slices
 
 DYNAMIC_RANGE = 0.01  # 20 dB below the band's sound, what is left is the model's own error
 NARROW_RANGE = 0.1  # the same in a band of too few bins to average those errors out
@@ -34,6 +36,7 @@ PERSISTENCE = 4.0  # standard deviations by which the remainder must repeat from
 DETECTION = 7.0  # standard deviations that no place of a grid reaches by chance
 SELECTION = 2.0  # for a point to be tried, once something is known to be there
 PROBE_BINS = 3  # bins that choose the points; all bins then fit their powers
+CACHED_VALUES = 2**16  # bins times microphones squared
 ROUNDS, POINTS_A_ROUND = 8, 32  # enough for a patch of 100 beam widths squared
 
 
@@ -47,24 +50,17 @@ class BandFit:
 
 def fit_band(sound: SoundField, bins: np.ndarray) -> BandFit | None:
     """The distributed sound in `bins`; `None` where sources and ambient field explain them."""
-    csm = sound.field_csm(bins)
-    scale = diagonal(csm).mean()
+    scale = np.mean(diagonal(sound.csm)[bins] / np.abs(sound.gains) ** 2)
     if not scale > 0 or not sound.region.free.any():
         return None
-    csm /= scale
     points = replace(sound, sources=tuple(s for s in sound.sources if not s.extent))
     known = points.emitter_vectors(sound.frequencies[bins])
-    diffuse = sound.steering.diffuse_coherence(sound.frequencies[bins])
-    noise = sound.ambient.noise[bins] / np.abs(sound.gains) ** 2
-    ambient = sound.ambient.diffuse[bins, None, None] * diffuse
-    ambient += noise[..., None] * np.eye(len(sound.mics))
     spread = _spread_csm(sound, bins) / scale
-    remainder = matching.remainder(csm, ambient / scale + spread, known)
-    csm = off_diagonal(csm)
-    if not _is_substantial(sound, remainder, csm, UNEVEN * np.linalg.norm(spread)):
+    remainder, norm = _remainder(sound, bins, scale, known, spread)
+    if not _is_substantial(sound, remainder, norm, UNEVEN * np.linalg.norm(spread)):
         return None
     probes = loudest_in_bands(frobenius(remainder, remainder), PROBE_BINS)
-    scan = _Scan(sound, bins[probes], diffuse[probes])
+    scan = _Scan(sound, bins[probes])
     scores = scan.scores(remainder[probes])
     if scores.max() < DETECTION:
         return None
@@ -72,8 +68,9 @@ def fit_band(sound: SoundField, bins: np.ndarray) -> BandFit | None:
         return None
 
     sources, others = np.split(known, [len(points.sources)], axis=2)
-    rest = csm - spread - covariance(sources, points.spectra[bins, None] / scale)
-    diffuse = off_diagonal(diffuse)
+    rest = off_diagonal(sound.field_csm(bins)) / scale - spread
+    rest -= covariance(sources, points.spectra[bins, None] / scale)
+    diffuse = off_diagonal(sound.steering.diffuse_coherence(sound.frequencies[bins]))
     coordinates = scan.choose(rest[probes], others[probes], diffuse[probes])
     vectors = np.concatenate([others, grid_vectors(sound, coordinates, bins)], axis=2)
     powers, model = _fit_powers(rest, vectors, diffuse)
@@ -82,6 +79,28 @@ def fit_band(sound: SoundField, bins: np.ndarray) -> BandFit | None:
     spectra = scale * np.outer(shape / (shape.mean() or 1), powers[others.shape[2] :])
     is_beside = _are_beside(sound, coordinates, sound.frequencies[bins].mean())
     return BandFit(coordinates[is_beside], spectra[:, is_beside])
+
+
+def _remainder(
+    sound: SoundField, bins: np.ndarray, scale: float, known: np.ndarray, spread: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """`matching.remainder` in units of `scale`, and the norm of the sound off the diagonal."""
+    mics, ambient = len(sound.mics), sound.ambient
+    remainder = np.empty((len(bins), mics, mics), np.complex64)
+    noise = ambient.noise[bins] / np.abs(sound.gains) ** 2 / scale
+    known, spread = known.astype(np.complex64), np.broadcast_to(spread, remainder.shape)
+
+    def fill(part: slice) -> float:
+        csm = (sound.field_csm(bins[part]) / scale).astype(np.complex64)
+        model = add_to_diagonal(spread[part].astype(np.complex64), noise[part])
+        if (diffuse := ambient.diffuse[bins[part]] / scale).any():
+            frequencies = sound.frequencies[bins[part]].astype(np.float32)
+            model += diffuse[:, None, None] * sound.steering.diffuse_coherence(frequencies)
+        remainder[part] = matching.remainder(csm, model, known[part])
+        return float(frobenius(csm, csm).sum() - np.sum(diagonal(csm) ** 2))
+
+    squares = sum(map_slices(fill, len(bins), CACHED_VALUES // mics**2 + 1))
+    return remainder, np.sqrt(max(squares, 0))
 
 
 def _are_beside(sound: SoundField, coordinates: np.ndarray, frequency: float) -> np.ndarray:
@@ -108,19 +127,18 @@ def _spread_csm(sound: SoundField, bins: np.ndarray) -> np.ndarray:
     return csm
 
 
-def _is_substantial(
-    sound: SoundField, remainder: np.ndarray, csm: np.ndarray, floor: float
-) -> bool:
+def _is_substantial(sound: SoundField, remainder: np.ndarray, norm: float, floor: float) -> bool:
     # Only sonosift's own frames are known to be long against the delays across the array.
     size = _persistent_norm(remainder) if sound.recording else np.linalg.norm(remainder)
-    share = DYNAMIC_RANGE if len(csm) > PROBE_BINS else NARROW_RANGE
-    return bool(size > share * np.linalg.norm(csm) + floor)
+    share = DYNAMIC_RANGE if len(remainder) > PROBE_BINS else NARROW_RANGE
+    return bool(size > share * norm + floor)
 
 
 class _Scan:
     """The region's grid at a few bins."""
 
-    def __init__(self, sound: SoundField, bins: np.ndarray, diffuse: np.ndarray) -> None:
+    def __init__(self, sound: SoundField, bins: np.ndarray) -> None:
+        diffuse = sound.steering.diffuse_coherence(sound.frequencies[bins])
         ticks = resolving_ticks(sound, sound.frequencies[bins].max())
         self.shape, self.coordinates = [len(axis) for axis in ticks], mesh(ticks)
         self.vectors = grid_vectors(sound, self.coordinates, bins)
@@ -156,7 +174,7 @@ def _persistent_norm(remainder: np.ndarray) -> float:
     """The norm of what repeats two bins on, where a Hann window's noise is independent again."""
     if len(remainder) < 3:
         return float(np.linalg.norm(remainder))
-    energies = frobenius(remainder, remainder)
+    energies = frobenius(remainder, remainder).astype(float)
     chance = np.sqrt(energies[:-2] @ energies[2:]) / remainder.shape[1]
     repeated = frobenius(remainder[:-2], remainder[2:]).sum()
     return float(np.sqrt(max(repeated - PERSISTENCE * chance, 0)))

@@ -53,11 +53,15 @@ def incoherent(csm: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     if not vectors.shape[2]:
         return csm
     cross = csm @ vectors
-    return csm - cross @ (np.linalg.inv(loaded(adjoint(vectors) @ cross, 1e-9)) @ adjoint(cross))
+    beams = loaded(adjoint(vectors) @ cross, max(1e-9, 10 * np.finfo(cross.dtype).eps))
+    return csm - cross @ (np.linalg.inv(beams) @ adjoint(cross))
 
 
 def remainder(csm: np.ndarray, ambient: np.ndarray, known: np.ndarray) -> np.ndarray:
     """What neither the `known` vectors nor the `ambient` field account for, off the diagonal."""
     measured, expected = (off_diagonal(incoherent(matrices, known)) for matrices in (csm, ambient))
-    share = frobenius(expected, measured) / frobenius(expected, expected).clip(TINY)
-    return measured - share[:, None, None] * expected
+    energy = frobenius(expected, expected)
+    expected *= (frobenius(expected, measured) / energy.clip(np.finfo(energy.dtype).tiny))[
+        :, None, None
+    ]
+    return measured - expected

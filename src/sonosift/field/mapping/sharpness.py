@@ -25,32 +25,38 @@ def surroundings(sound: SoundField, pools: Pools) -> tuple[np.ndarray, np.ndarra
     steering, region = sound.steering, sound.region
     if not sound.sources:
         return np.empty(0), np.empty(0)
+    # Squared, so that a tone outweighs what its point took of the sound around it.
+    shares = (pools.mean(sound.received_power()) / pools.power[:, None]) ** 2 + 1e-30
+    uppers = [_upper_pools(share) for share in shares.T]
+    used = np.unique(np.concatenate(uppers))
+    pools, shares = pools[used], shares[used]
     own, scale = sound.transfer(pools.frequencies), pools.power[:, None, None]
     # Put back at each pool's own frequency, a loud source leaves nothing when it is taken out.
     csm = off_diagonal(pools.without_sources(sound).csm)
     csm = (csm + covariance(own, pools.mean(sound.spectra)[:, None])) / scale
-    shares = pools.mean(sound.received_power()) / scale[:, 0]
     ratios, deviations = np.zeros((2, len(sound.sources)))
     for index, centre in enumerate(region.coordinates(sound.positions)):
-        # Squared, so that a tone outweighs what its point took of the sound around it.
-        share, vector = shares[:, index] ** 2 + 1e-30, own[:, :, [index]]
-        upper = np.flatnonzero(np.cumsum(share) >= (1 - UPPER) * share.sum())
-        upper = upper[np.argsort(-share[upper])[:BINS]]
-        weights = share[upper] / share[upper].sum()
+        upper, vector = used.searchsorted(uppers[index]), own[:, :, [index]]
+        weights = shares[upper, index] / shares[upper, index].sum()
         frequency = weights @ pools.frequencies[upper]
         ring = region.positions(centre + RING * _ring(sound, centre, frequency))
         beside = steering.vectors(ring, pools.frequencies[upper])
 
         norms = beam_norms(vector)
         power = (beam_outputs(csm, vector) / norms).clip(0)
-        rest = csm - covariance(vector, power[:, None])
-        level = weights @ power[upper, 0] + 1e-30
-        outputs = beam_outputs(rest[upper], beside) / beam_norms(beside)
-        ratios[index] = (weights @ outputs).max() / level
-        chance = np.minimum(frobenius(rest, rest) / rest[0].size, 1 / pools.snapshots)
-        deviations[index] = np.sqrt(weights**2 @ (chance / norms[:, 0])[upper]) / level
-        csm += np.clip(1 - 3 * ratios[index], 0, 1) * (rest - csm)
+        taken = covariance(vector, power[:, None])
+        rest, level = csm[upper] - taken[upper], weights @ power[upper, 0] + 1e-30
+        ratios[index] = (weights @ (beam_outputs(rest, beside) / beam_norms(beside))).max() / level
+        chance = np.minimum(frobenius(rest, rest) / rest[0].size, 1 / pools.snapshots[upper])
+        deviations[index] = np.sqrt(weights**2 @ (chance / norms[upper, 0])) / level
+        csm -= np.clip(1 - 3 * ratios[index], 0, 1) * taken
     return ratios, deviations
+
+
+def _upper_pools(weights: np.ndarray) -> np.ndarray:
+    """The indices of the highest `weights` `(pools,)` among the top of a source's band."""
+    upper = np.flatnonzero(np.cumsum(weights) >= (1 - UPPER) * weights.sum())
+    return upper[np.argsort(-weights[upper])[:BINS]]
 
 
 def _ring(sound: SoundField, centre: np.ndarray, frequency: float) -> np.ndarray:

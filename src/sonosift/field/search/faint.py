@@ -56,7 +56,7 @@ def _may_hide_sources(fit: Fit, settings: Settings) -> bool:
 
 
 def _whole_remainder(fit: Fit, settings: Settings) -> Measurement:
-    parts = [remainder(part) for part in over_all_bins(fit, settings)]
+    parts = over_all_bins(fit, remainder, settings)
     return replace(
         fit.bins.measurement,
         snapshots=float(np.mean([part.snapshots for part in parts])),

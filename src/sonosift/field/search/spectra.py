@@ -1,13 +1,17 @@
 """The spectra of given emitters over all bins. Every source's level comes from here."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
 from sonosift.field.likelihood.bins import LOADING, Bins
 from sonosift.field.likelihood.fit import Fit
 from sonosift.field.search.settings import Settings
+from sonosift.parallel import map_slices
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +25,7 @@ class Spectra:
 
 def measure_spectra(fit: Fit, settings: Settings) -> Spectra:
     """Those of the emitters of `fit`, on all the bins of its measurement."""
-    parts = [_in_pascals(part) for part in over_all_bins(fit, settings)]
+    parts = over_all_bins(fit, _in_pascals, settings)
     return Spectra(
         np.concatenate([part.emitters for part in parts]),
         np.concatenate([part.noise for part in parts]),
@@ -29,15 +33,20 @@ def measure_spectra(fit: Fit, settings: Settings) -> Spectra:
     )
 
 
-def over_all_bins(fit: Fit, settings: Settings) -> Iterator[Fit]:
-    """The same emitters on all the bins of their measurement, as many at a time as fit."""
+def over_all_bins(fit: Fit, use: Callable[[Fit], Result], settings: Settings) -> list[Result]:
+    """`use` of the same emitters on all the bins of their measurement, a run of bins at a time."""
     total, mics = len(fit.bins.measurement.frequencies), fit.bins.mics
-    at_once = max(settings.effort.final_values // mics**2, len(fit.bins))
-    for indices in np.array_split(np.arange(total), -(-total // at_once)):
-        part = fit if len(fit.bins) == total else fit.on(replace(fit.bins, indices=indices))
+    runs = -(-total // max(settings.effort.final_values // mics**2, len(fit.bins)))
+
+    def on_run(bins: slice) -> Result:
+        part = fit
+        if len(fit.bins) < total:
+            part = fit.on(replace(fit.bins, indices=np.arange(total)[bins]))
         ambient = part.ambient.improved(part.residual, settings.ambient, try_diffuse=False)
         # Powers that were kept from rougher fits may hold a louder emitter's window mismatch.
-        yield Fit(ambient, part.parameters, part.free, None, part.vectors)
+        return use(Fit(ambient, part.parameters, part.free, None, part.vectors))
+
+    return map_slices(on_run, total, -(-total // runs))
 
 
 def spectra_at(bins: Bins, parameters: np.ndarray, settings: Settings) -> Spectra:
