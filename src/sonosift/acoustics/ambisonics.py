@@ -139,6 +139,8 @@ def harmonics(directions: np.ndarray, order: int) -> np.ndarray:
 @cache
 def _peaks(order: int) -> np.ndarray:
     """The largest value of each harmonic. That of degree `-m` is that of `m`, turned."""
+    if order <= 1:  # the presets are made on import, where no kernel may run
+        return np.ones(4)
     peaks = np.abs(harmonics(unit_vectors(0, np.linspace(0, 90, 9001)), order)).max(axis=0)
     return np.array([peaks[n * n + n + abs(m)] for n in range(order + 1) for m in range(-n, n + 1)])
 
