@@ -140,5 +140,8 @@ def test_pointwise_gains_keep_loud_points_and_drop_noise():
     hiss = mixing @ rng.standard_normal((8, 2, 400, 2)).view(complex)[..., 0] / np.sqrt(2)
     signals = np.zeros_like(hiss)
     signals[:, 0, 100:200] = 30
-    estimates = pointwise_wiener(signals + hiss, np.tile(mixing @ mixing.conj().T, (8, 1, 1)))
+    total = np.sum(np.abs(signals + hiss) ** 2, axis=1)
+    estimates = pointwise_wiener(
+        signals + hiss, np.tile(mixing @ mixing.conj().T, (8, 1, 1)), total
+    )
     assert np.mean(np.abs(estimates - signals) ** 2) < 0.25 * np.mean(np.abs(hiss) ** 2)

@@ -19,6 +19,7 @@ SILENCE = 3e-3  # of a signal's mean power: quieter frames count no more than th
 NEIGHBOURS, SORTINGS = 10, 3  # bins on each side that a bin's order follows; passes
 UNLIKE = 0.01  # of a vector's power: no two estimates agree better
 WIENER_ROUNDS = 3
+HEADROOM = 4.0  # times the mixture: two sources may cancel at a point, but seldom by more
 LEAST_SNR = 0.05  # keeps a power off zero, from which it could not return
 SMOOTHING = (0.25, 0.5, 0.25)  # over bins and frames: one point says little of a power
 
@@ -57,7 +58,7 @@ def independent_vectors(spectra: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     return _unit(mixing)
 
 
-def pointwise_wiener(signals: np.ndarray, noise: np.ndarray) -> np.ndarray:
+def pointwise_wiener(signals: np.ndarray, noise: np.ndarray, total: np.ndarray) -> np.ndarray:
     """`V (V + C)⁻¹ y`, with powers `V` that follow each instant and bin.
 
     Parameters
@@ -66,6 +67,8 @@ def pointwise_wiener(signals: np.ndarray, noise: np.ndarray) -> np.ndarray:
         `y`: each source without the others, but with noise.
     noise : ndarray, (bins, sources, sources)
         `C`, that noise's covariance. It is large where sources are hard to tell apart.
+    total : ndarray, (bins, frames)
+        The power of their mixture. A source that seems far louder only cancels another's error.
 
     Returns
     -------
@@ -74,9 +77,9 @@ def pointwise_wiener(signals: np.ndarray, noise: np.ndarray) -> np.ndarray:
     scale = np.sqrt(diagonal(noise).mean(axis=1))[:, None, None]
     signals, noise = np.ascontiguousarray(signals / scale, np.complex64), noise / scale**2
     least = (LEAST_SNR / diagonal(np.linalg.inv(noise)))[..., None].astype(np.float32)
-    estimates = signals.copy()
+    estimates, most = signals.copy(), (HEADROOM * total[:, None] / scale**2).astype(np.float32)
     for _ in range(WIENER_ROUNDS):
-        powers = scipy.ndimage.correlate1d(_power(estimates), SMOOTHING, axis=0)
+        powers = scipy.ndimage.correlate1d(np.minimum(_power(estimates), most), SMOOTHING, axis=0)
         powers = scipy.ndimage.correlate1d(powers, SMOOTHING, axis=2) + least
         _shrink(signals, powers, noise.astype(complex), estimates)
     return estimates * scale.astype(np.float32)

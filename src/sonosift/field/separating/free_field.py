@@ -51,7 +51,8 @@ def free_field_blocks(sound: SoundField, row: int) -> Iterator[np.ndarray] | Non
     onward = vectors[:, row, :count, None].astype(np.complex64)
 
     def split(spectra: np.ndarray) -> np.ndarray:
-        images = onward * pointwise_wiener(beams @ spectra, noise)[:, :count]
+        total = np.sum(spectra.real**2 + spectra.imag**2, axis=1)
+        images = onward * pointwise_wiener(beams @ spectra, noise, total)[:, :count]
         return np.concatenate([images, spectra[:, [row]]], axis=1)
 
     return filtered(recording, stft, split, count + 1, "Separating")
@@ -141,7 +142,9 @@ def _beams(sound: SoundField, stft: Stft, vectors: np.ndarray) -> tuple[np.ndarr
     diffuse, white = sound.interpolated(powers, frequencies).T[..., None, None]
     ambient = diffuse * coherence + white * np.eye(len(sound.mics))
     whitened = np.linalg.solve(ambient, vectors)
-    noise = np.linalg.inv(loaded(adjoint(vectors) @ whitened, NULL_LOADING))
+    # With no channel to spare, nothing shows how far the vectors hold.
+    loading = UNSEEN_NOISE if vectors.shape[1] == vectors.shape[2] else NULL_LOADING
+    noise = np.linalg.inv(loaded(adjoint(vectors) @ whitened, loading))
     return (noise @ adjoint(whitened)).astype(np.complex64), noise
 
 
