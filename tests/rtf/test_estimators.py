@@ -7,7 +7,7 @@ from sonosift.dsp.cacgmm import directions_of
 from sonosift.dsp.covariance import covariance
 from sonosift.dsp.quality import si_sdr
 from sonosift.rtf import rtf_error_db
-from sonosift.rtf.cleaning import time_varying_wiener
+from sonosift.rtf.cleaning.selecting import time_varying_wiener
 from sonosift.rtf.completion import COMPLETIONS
 from sonosift.rtf.estimation import PLAIN, WITH_NOISE
 from sonosift.rtf.training import TrainingSet

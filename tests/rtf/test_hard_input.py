@@ -6,7 +6,8 @@ from scenes import RATE, noise, speech
 
 import sonosift as ss
 from sonosift.dsp.quality import si_sdr
-from sonosift.rtf import cleaning, estimation
+from sonosift.rtf import estimation
+from sonosift.rtf.cleaning.cleaner import METHODS
 
 AREA = [[x, y, 1] for x in (0, 0.1, 0.2) for y in (0, 0.1)]
 
@@ -62,7 +63,7 @@ def test_every_method_survives_singular_or_silent_covariances(model, name, level
             assert "record for longer" in str(error)
         else:
             assert np.isfinite(estimate.relative_ir).all()
-    for method in cleaning.METHODS:
+    for method in METHODS:
         for known in (model, None):
             clean = ss.enhance(recording, known, noise=background, method=method)
             assert clean.std() < 5 * recording.samples[0].std()

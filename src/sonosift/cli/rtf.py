@@ -12,7 +12,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
     learn = actions.add_parser("learn", help="learn a model of a talker's area")
     add = learn.add_argument
-    add("responses", metavar="RESPONSES", help=".npz, SOFA, MAT, a folder, or a MIRaGe download")
+    add(
+        "responses",
+        metavar="RESPONSES",
+        help="a recording of talk in the area; .npz, SOFA, MAT, a folder, or a MIRaGe download",
+    )
     options.add_output(learn, "H5")
     _add_window(learn)
     add("--rate", metavar="HZ", type=values.rate, help="for a file that states none")

@@ -48,6 +48,11 @@ class Rtf:
     warnings: tuple[str, ...] = ()
 
     @property
+    def channels(self) -> int:
+        """The number of microphones."""
+        return len(self.relative_ir)
+
+    @property
     def frequencies(self) -> np.ndarray:
         """Hertz, `(bins,)` with `bins = taps // 2 + 1`."""
         return np.fft.rfftfreq(self.relative_ir.shape[1], 1 / self.rate)

@@ -1,4 +1,4 @@
-"""Interleaved raw samples from a pipe."""
+"""Interleaved raw samples from a pipe, and to one."""
 
 from collections.abc import Callable, Iterator
 
@@ -22,3 +22,13 @@ def raw_blocks(
         octets = np.pad(octets, ((0, 0), (1, 0))) if kind == "s24" else octets
         samples = octets.view(f"<{'f' if kind[0] == 'f' else 'i'}{octets.shape[1]}")
         yield samples.reshape(-1, channels).T / scale
+
+
+def raw_bytes(samples: np.ndarray, kind: str) -> bytes:
+    """One channel's `samples`, scaled to ±1. The formats of integers clip beyond that."""
+    width = FORMATS[kind][0]
+    if kind[0] == "f":
+        return samples.astype(f"<f{width}").tobytes()
+    scale = 2 ** (8 * width - 1)
+    whole = np.rint(samples.astype(float) * scale).clip(-scale, scale - 1).astype("<i4")
+    return whole.view(np.uint8).reshape(-1, 4)[:, :width].tobytes()

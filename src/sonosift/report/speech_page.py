@@ -31,7 +31,9 @@ class SpeechReport:
         self._energy += np.sum(np.abs(STFT.analyse(parts)) ** 2, axis=2)
         return clean
 
-    def page(self, name: str, warnings: Sequence[str], settings: Mapping[str, Any]) -> Page:
+    def page(
+        self, name: str, outcome: str, warnings: Sequence[str], settings: Mapping[str, Any]
+    ) -> Page:
         power = self._energy * STFT.power_scale[:, None] * STFT.hop / self._done
         figure, axes = new_figure(size=(8, 3.4))
         levels = decibels(power[1:]).clip(-100)
@@ -41,5 +43,6 @@ class SpeechReport:
         totals = decibels(power.sum(axis=0))
         rows = [[part, f"{total:.1f}"] for part, total in zip(PARTS, totals, strict=False)]
         summary = f"{self._heard.duration:.1f} s, in which the mixture is at {totals[2]:.1f} dB."
+        summary += f" {outcome}"
         clips, pictures = self._excerpts.clips(), {"Spectra": png_bytes(figure)}
         return Page(name, summary, ("part", "dB"), rows, warnings, settings, clips, pictures)

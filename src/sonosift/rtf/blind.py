@@ -105,9 +105,16 @@ class _Candidates:
 
 
 @own_threads()
-def blind_estimate(recording: Recording, model: Model, noise: Recording | None) -> BlindEstimate:
-    """The RTF of a talker who keeps still. Channels that do not work get the model's alone."""
-    mics, warnings = survey.working_channels(recording, model.reference)
+def blind_estimate(
+    recording: Recording, model: Model, noise: Recording | None, mics: np.ndarray | None = None
+) -> BlindEstimate:
+    """The RTF of a talker who keeps still, from `mics`: by default the channels that work.
+
+    The other channels get the model's alone.
+    """
+    warnings: list[str] = []
+    if mics is None:
+        mics, warnings = survey.working_channels(recording, model.reference)
     row = int(np.searchsorted(mics, model.reference))
     samples = survey.excerpt(recording.select(mics))
     scale = float(samples.std()) or 1.0

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from sonosift.dsp.recording import BLOCK_VALUES
 from sonosift.dsp.relative import Rtf
-from sonosift.errors import InputError, SonosiftWarning, require_choice
+from sonosift.errors import InputError, SonosiftWarning, require_choice, warn
 from sonosift.rtf import paper
 from sonosift.rtf.inputs import check_model, check_reference
 from sonosift.rtf.model import Model
@@ -22,6 +22,7 @@ COMPLETIONS = (*SPARSE_METHODS, "nearest", *GUESSES)
 NEEDS_MODEL = ("dict", "nearest", *GUESSES)
 
 OVERSAMPLING = 4  # atoms a tap in the dictionary of fractional delays
+POOR_FIT_DB = -6.0  # atoms that leave more of unseen responses cannot complete an RTF
 
 
 def complete(
@@ -94,7 +95,19 @@ def complete(
     else:
         atoms = np.eye(taps) if method == "time" else fractional_delays(taps)
         completed[others] = sparsest(known, masks, atoms, delta)
-    return replace(estimate, relative_ir=completed, method=method, uncertainty=None, kept=kept)
+    doubts = _poor_dictionary(model) if model is not None and method == "dict" else ()
+    warn(doubts)
+    result = replace(estimate, relative_ir=completed, method=method, uncertainty=None, kept=kept)
+    return replace(result, warnings=(*estimate.warnings, *doubts))
+
+
+def _poor_dictionary(model: Model) -> tuple[str, ...]:
+    if model.dictionary.shape[1] >= model.taps and model.held_out_fit_db <= POOR_FIT_DB:
+        return ()
+    return (
+        "the model has too few places for its dictionary, so the method dict does little; use the "
+        "default method, or measure more places, closer together",
+    )
 
 
 def check_choice(percent: float | None, threshold: float | None, delta: float) -> None:

@@ -1,100 +1,149 @@
-"""A talker's speech as the reference microphone heard it, without the noise."""
+"""`Enhancer`: a talker's speech, cleaned while it arrives."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sonosift.acoustics.boards import Mics
+from sonosift.acoustics.geometry import distances, spread_out
+from sonosift.acoustics.steering import Steering
+from sonosift.acoustics.wiring import usual_channels, wired
 from sonosift.dsp import speech
-from sonosift.dsp.excerpts import best_starts
-from sonosift.dsp.health import refuse_non_finite
+from sonosift.dsp.dereverberation import OnlineWpe
+from sonosift.dsp.health import named, refuse_non_finite
 from sonosift.dsp.recording import Recording
-from sonosift.dsp.stft import StreamFilter
+from sonosift.dsp.relative import Rtf
+from sonosift.dsp.stft import Stft, StreamFilter
 from sonosift.errors import InputError, require_choice, warn
-from sonosift.parallel import own_threads
-from sonosift.progress import steps
+from sonosift.limits import MAX_CHANNELS
 from sonosift.rtf import survey
-from sonosift.rtf.blind import blind_estimate, mismatch_warnings
-from sonosift.rtf.cleaning import METHODS, Cleaner
+from sonosift.rtf.aim import Aim, Towards
+from sonosift.rtf.cleaning.cleaner import METHODS
+from sonosift.rtf.cleaning.guides import Compass
+from sonosift.rtf.cleaning.online import MOST_MICS
+from sonosift.rtf.cleaning.plans import MOST_CHANNELS, Plan, some_of
 from sonosift.rtf.inputs import (
-    Noise,
     check_finite,
+    check_rate,
     check_reference,
-    chosen_reference,
-    noise_recording,
+    one_talker,
+    talker_reference,
 )
-from sonosift.rtf.matching import Matcher, MismatchTest
 from sonosift.rtf.model import Model
-from sonosift.solvers.columns import require_number
+from sonosift.solvers.columns import require_count, require_number
 
+SHORTEST_LATENCY = 0.032  # s: shorter frames hold neither a voice's harmonics nor a room's echoes
 LONGEST_BLOCK = 60  # s: a larger number was meant in samples or milliseconds
+USUAL_BLOCK = 1.0  # s
+SHORTEST_MATCHED = 0.5  # s of latency: in shorter blocks, matching does worse than single frames
+COMPACT = 0.25  # m around the reference, within which a talker's wavefront is about plane
+FEWEST_MICS = 4
+
+Number = TypeVar("Number", int, float)
 
 
 class Enhancer:
-    """Cleans audio that arrives in blocks, and follows a talker who moves in the model's area.
+    """Cleans audio that arrives in blocks. It needs to know nothing but the `rate`.
 
-    The outputs of `push` and `flush`, joined, have the input's timing and length.
+    The outputs of `push` and `flush`, joined, have the input's timing and length. A channel that
+    dies is left out, with a warning, until it recovers.
 
     Parameters
     ----------
-    model : Model, optional
+    model : Model, Rtf or Source, optional
+        Says who the talker is. With a `Model` and blocks, a talker who moves in its area is
+        followed. A `Source` is taken as `towards`.
     noise : Recording, optional
-        The noise alone. At least one of `model` and `noise` is needed.
-    block : float
-        Seconds that are cleaned at a time, from 0.1 to 60.
-    method : str
+        The noise alone.
+    rate : float, optional
+        Hertz; by default that of `model` or `noise`.
+    latency : float, optional
+        Seconds, from 0.032 to 60: no output depends on input further ahead. By default 0.032, or
+        that of a `block` of 1 s if there is a model or a noise.
+    block : float, optional
+        Instead of `latency`: seconds that are cleaned at a time, from 0.1 to 60.
+    mics : array_like, (channels, 3), Steering, Board or str, optional
+        As for `decompose`.
+    towards : float, (float, float) or Source, optional
+        The talker's azimuth, or azimuth and elevation, in degrees. It needs `mics`.
+    method, dry
         As for `enhance`.
     reference : int, optional
         The channel at which the talker is wanted, from 0; by default the model's, or the first.
     channels : sequence of int, optional
         The channels to use, from 0; by default all.
+    inputs : int, optional
+        A block's channels. If nothing else tells, the first block does, and takes longer.
 
     Attributes
     ----------
     latency : float
         The most seconds between a sample's going in and its coming out.
     block_length : int
-        `block` in samples, rounded up to whole hops.
+        The samples that are cleaned at a time.
     """
 
     def __init__(
         self,
-        model: Model | None = None,
+        model: Model | Rtf | Towards | None = None,
         noise: Recording | None = None,
         *,
-        block: float = 1.0,
+        rate: float | None = None,
+        latency: float | None = None,
+        block: float | None = None,
+        mics: Mics | None = None,
+        towards: Towards | None = None,
         method: str = METHODS[0],
+        dry: bool = False,
         reference: int | None = None,
         channels: Sequence[int] | np.ndarray | None = None,
+        inputs: int | None = None,
     ) -> None:
         require_choice("method", method, METHODS)
-        require_number("block", block, speech.SHORTEST_SAMPLE, LONGEST_BLOCK, unit="s")
-        if (known := model or noise) is None:
-            raise InputError("cleaning a stream needs a `model`, or a recording of the `noise`")
-        reference = chosen_reference(noise, model, reference)
-        check_reference(reference, known.channels)
-        self._channels, self._used = known.channels, _used(channels, reference, known.channels)
-        self._prior = model.prior if model else None
+        self._model, self._towards = one_talker(model, towards, mics is not None)
+        if noise is not None and not isinstance(noise, Recording):
+            raise InputError("give the `noise` of a stream as Recording(samples, rate)")
+        self._reference = talker_reference(noise, self._model, reference)
+        self._noise, self._mics, self._chosen = noise, mics, channels
+        self._method, self._dry, known = method, dry, self._model or noise
+        if known:
+            rate, inputs = (
+                _agreed("rate", rate, known.rate),
+                _agreed("inputs", inputs, known.channels),
+            )
+        if rate is None:
+            raise InputError("give the stream's `rate` in hertz")
+        self.rate = rate
+        check_rate(self.rate)
+        self._stft, self.block_length = self._timing(latency, block)
+        ahead = self._stft.frame + self.block_length * (self.block_length > self._stft.hop)
+        self.latency = ahead / self.rate
 
-        stft = survey.speech_stft(known.rate)
-        self._frame = stft.frame
-        self.block_length = stft.hop * int(np.ceil(block * known.rate / stft.hop))
-        self.latency = (self.block_length + stft.frame) / known.rate
-        background = None
-        if noise is not None:
-            check_finite(noise.select(self._used), "noise")
-            background = survey.noise_covariance(noise.select(self._used), stft)
-        row = int(np.searchsorted(self._used, reference))
-        self._cleaner = Cleaner(self._prior, background, self._used, row, known.rate, method)
-        self._stream = StreamFilter(stft, self._cleaner, 1)
-        self._waiting = np.empty((len(self._used), 0), np.float32)
-        self._owed = 0
+        if inputs is not None:
+            require_count("inputs", inputs, MAX_CHANNELS, "the limit")
+        self._inputs = inputs
+        self._waiting = np.empty((0, 0), np.float32)
+        self._is_settled, self._owed, self._reported = self._inputs is not None, 0, set[int]()
+        if count := self._inputs or (mics is not None and usual_channels(mics)):
+            self._build(count)
 
     @property
     def position(self) -> np.ndarray | None:
-        """The talker's latest position `(3,)` in metres, if the model has positions."""
-        match = self._cleaner.match
-        return self._prior.position(match) if self._prior and match else None
+        """The talker's latest position `(3,)` in metres, if blocks meet a model with positions."""
+        match = self._plan.match if isinstance(self._model, Model) else None
+        return self._model.prior.position(match) if match else None  # type: ignore[union-attr]
+
+    @property
+    def gain_db(self) -> float:
+        """By how much the noise has fallen against the talker so far, as estimated."""
+        return self._cleaner.tally.gain_db if self._inputs else 0.0
+
+    @property
+    def reference(self) -> int:
+        """The channel at which the talker is given, from 0."""
+        return self._plan.reference if self._inputs else self._reference or 0
 
     def push(self, samples: ArrayLike) -> np.ndarray:
         """Take `(channels, samples)`; return the clean `(samples,)` that are ready.
@@ -129,116 +178,123 @@ class Enhancer:
         """
         if samples is not None:
             self._take(samples)
-        last = np.pad(self._waiting, ((0, 0), (0, self._frame)))
+        if not self._inputs:
+            return np.empty(0, np.float32)
+        last = np.pad(self._waiting, ((0, 0), (0, self._stft.frame)))
         self._waiting = self._waiting[:, :0]
         return self._give(self._stream.push(last))
 
+    def _timing(self, latency: float | None, block: float | None) -> tuple[Stft, int]:
+        """The transform, and the samples that are cleaned at a time: a hop, or several."""
+        rate, stft = self.rate, survey.speech_stft(self.rate)
+        can_match = self._towards is None and (self._model or self._noise) is not None
+        if block is not None and latency is not None:
+            raise InputError("give `latency` or `block`, not both")
+        if latency is None and (block is not None or can_match):
+            block = USUAL_BLOCK if block is None else block
+            require_number("block", block, speech.SHORTEST_SAMPLE, LONGEST_BLOCK, unit="s")
+            if can_match:
+                return stft, stft.hop * max(int(np.ceil(block * rate / stft.hop)), 2)
+            latency = block
+        scale = speech.time_scale(rate)
+        if latency is None:
+            latency = SHORTEST_LATENCY * max(scale, 1)
+        require_number("latency", latency, SHORTEST_LATENCY, LONGEST_BLOCK, unit="s")
+        samples = int(latency * rate + 1e-6)
+        hops = (samples - stft.frame) // stft.hop
+        if can_match and latency >= SHORTEST_MATCHED and hops > 1:
+            return stft, stft.hop * hops
+        if not (hop := min(samples, round(speech.FRAME * scale * rate)) // 16 * 8):
+            raise InputError(f"at {rate:g} Hz the `latency` must be at least {16 / rate:.2g} s")
+        return Stft(2 * hop, hop, "root-hann"), hop
+
+    def _build(self, count: int) -> None:
+        """Prepare for blocks of `count` channels."""
+        steering, microphones = None, np.arange(count)
+        if self._mics is not None:
+            steering, microphones = wired(self._mics, count)
+        usable, reference = _usable(self._chosen, microphones, self._reference, count)
+        by_frames, compass = self.block_length == self._stft.hop, None
+        used = some_of(usable, MOST_MICS if by_frames else MOST_CHANNELS, reference)
+        if steering and by_frames:
+            places = steering.mics[microphones.searchsorted(usable)]
+            used = usable[_compact(places, int(usable.searchsorted(reference)))]
+        steering = steering and steering.select(microphones.searchsorted(used))
+        if steering and self._towards is not None:
+            compass = self._compass(steering, self._towards)
+        if self._noise is not None:
+            check_finite(self._noise.select(used), "noise")
+
+        talker = self._model.prior if isinstance(self._model, Model) else self._model
+        directional = steering.has_nulls if steering else False
+        plan = Plan(self.rate, used, reference, self._method, talker, self._noise, directional)
+        cleaner = plan.by_frames(self._stft, compass) if by_frames else plan.by_blocks(is_live=True)
+        wpe = OnlineWpe(self._stft, self.rate, len(used)) if self._dry else None
+        self._stream = StreamFilter(self._stft, lambda x: cleaner(wpe(x) if wpe else x), 1)
+        self._inputs, self._plan, self._cleaner = count, plan, cleaner
+        self._waiting = np.empty((len(used), 0), np.float32)
+
+    def _compass(self, steering: Steering, towards: Towards) -> Compass:
+        if len(steering.mics) < 2 or not steering.layout.aperture:
+            raise InputError("aiming needs at least two microphones at different positions")
+        return Compass.of(steering, Aim.of(towards, steering).directions, self._stft, self.rate)
+
     def _take(self, samples: ArrayLike) -> None:
         block = np.asarray(samples, np.float32)
-        if block.ndim != 2 or len(block) != self._channels:
-            raise InputError(f"a block must be ({self._channels}, samples), not {block.shape}")
-        refuse_non_finite(np.isfinite(block[self._used].sum(axis=1)), self._used, can_exclude=False)
-        self._waiting = np.hstack([self._waiting, block[self._used]])
+        if block.ndim == 2 and not self._is_settled and len(block) != self._inputs:
+            require_count("channels", len(block), MAX_CHANNELS, "a block is (channels, samples)")
+            self._build(len(block))
+        if block.ndim != 2 or len(block) != self._inputs:
+            shape = f"({self._inputs or 'channels'}, samples)"
+            raise InputError(f"a block must be {shape}, not {block.shape}")
+        used, self._is_settled = self._plan.used, True
+        refuse_non_finite(np.isfinite(block[used].sum(axis=1)), used, can_exclude=False)
+        self._waiting = np.hstack([self._waiting, block[used]])
         self._owed += block.shape[1]
 
     def _give(self, audio: np.ndarray) -> np.ndarray:
+        if failed := self._cleaner.failed - self._reported:
+            self._reported |= failed
+            warn(failure_warnings(self._plan, failed))
         given = audio[0, : self._owed]
         self._owed -= len(given)
         return given
 
 
-def enhance(
-    recording: Recording,
-    model: Model | None = None,
-    *,
-    noise: Noise = None,
-    method: str = METHODS[0],
-    reference: int | None = None,
-) -> np.ndarray:
-    """The talker as the reference channel heard it, without the noise.
-
-    Parameters
-    ----------
-    recording : Recording
-        Two or more channels.
-    model : Model, optional
-        Says who the talker is. Without one, it is whoever is not in the noise.
-    noise : Recording or (float, float), optional
-        The noise alone, or its start and end in seconds within `recording`. By default, the pauses.
-    method : str
-        "wiener" is `eᴴ p S (p S + q N)⁻¹ x`, with powers for each instant and frequency. The others
-        are "mvdr", "mpdr", "lcmv", and "noise-reference", which gives the noise instead.
-    reference : int, optional
-        A channel, from 0; by default the model's, or the first.
-
-    Returns
-    -------
-    ndarray, (samples,)
-        With the input's timing and scale.
-
-    References
-    ----------
-    Gannot, Vincent, Markovich-Golan and Ozerov, "A consolidated perspective on multimicrophone
-    speech enhancement and source separation", 2017.
-    """
-    blocks, warnings = enhanced_blocks(recording, model, noise, method, reference)
-    warn(warnings)
-    return np.concatenate(list(blocks))
+def failure_warnings(plan: Plan, failed: set[int]) -> list[str]:
+    """What to tell the user of the rows of `plan.used` that have `failed`."""
+    channels = plan.used[sorted(failed)]
+    stand_in = "; another channel is the reference then" * bool(plan.reference in channels)
+    text = f"{named(channels)}: left out while dead (over 40 dB below the others){stand_in}"
+    return [text] * bool(failed)
 
 
-def enhanced_blocks(
-    recording: Recording, model: Model | None, noise: Noise, method: str, reference: int | None
-) -> tuple[Iterator[np.ndarray], list[str]]:
-    """`enhance` as consecutive blocks `(samples,)`, and its warnings."""
-    require_choice("method", method, METHODS)
-    reference = chosen_reference(recording, model, reference)
-    noise = noise_recording(recording, noise)
-    used, warnings = survey.working_channels(recording, reference)
-    samples = survey.excerpt(recording)
-    if model is not None and len(used) > 1 and samples.any():
-        test = _test_loudest_phrase(samples[used], model, used)
-        inside = test.talker_detected or blind_estimate(recording, model, None).inside
-        warnings += mismatch_warnings(inside, test.same_room)
-        model = model if inside else None
-    if model is None and noise is None:
-        noise = survey.pauses(samples, recording.rate)
-    block = _block_seconds(recording, len(used))
-    enhancer = Enhancer(
-        model, noise, block=block, method=method, reference=reference, channels=used
-    )
-    return _streamed(recording, enhancer), warnings
+def _agreed(name: str, given: float | None, known: Number) -> Number:
+    if given not in (None, known):
+        raise InputError(f"`{name}` is {given}, but the model or the noise has {known:g}")
+    return known
 
 
-def _used(channels: Sequence[int] | np.ndarray | None, reference: int, count: int) -> np.ndarray:
-    """The `channels` and the reference, in order."""
-    if channels is None:
-        return np.arange(count)
-    if not np.isin(channels, range(count)).all():
-        raise InputError(f"`channels` must be among the {count} channels, counted from 0")
-    return np.union1d(channels, [reference]).astype(int)
+def _usable(
+    chosen: ArrayLike | None, microphones: np.ndarray, reference: int | None, count: int
+) -> tuple[np.ndarray, int]:
+    """The `chosen` among the `microphones`, with the reference, in order; and that reference."""
+    usable = microphones
+    if chosen is not None:
+        if not np.isin(chosen, range(count)).all():
+            raise InputError(f"`channels` must be among the {count} channels, counted from 0")
+        usable = np.intersect1d(microphones, chosen).astype(int)
+    if reference is None:
+        reference = int(usable[0] if len(usable) else microphones[0])
+    check_reference(reference, count)
+    if reference not in microphones:
+        raise InputError(f"channel {reference + 1} is no microphone; choose another `reference`")
+    return np.union1d(usable, [reference]), reference
 
 
-@own_threads()
-def _test_loudest_phrase(samples: np.ndarray, model: Model, mics: np.ndarray) -> MismatchTest:
-    size = round(speech.PHRASE * model.rate)
-    starts = range(0, max(samples.shape[1] - size, 0) + 1, size // 4)
-    (start,) = best_starts(Recording(samples[0], model.rate), starts, size)
-    phrase = samples[:, start : start + size]
-    spectra = survey.speech_stft(model.rate).analyse(phrase / (phrase.std() or 1))
-    matcher = Matcher.of(model.prior, mics, spectra)
-    return matcher.mismatch_test(matcher.matches())
-
-
-def _block_seconds(recording: Recording, channels: int) -> float:
-    """Equal blocks, as long as the noise is remembered; shorter where memory asks for it."""
-    affordable = survey.HELD_VALUES / channels / recording.rate
-    count = np.ceil(recording.duration / np.clip(affordable, 1, speech.NOISE_MEMORY))
-    return max(recording.duration / count, speech.SHORTEST_SAMPLE)
-
-
-def _streamed(recording: Recording, enhancer: Enhancer) -> Iterator[np.ndarray]:
-    offsets, size = recording.offsets()[:, None], enhancer.block_length
-    for start in steps(range(0, recording.length, size), "Cleaning"):
-        stop = min(start + size, recording.length)
-        block = recording.read(start, stop) - offsets
-        yield enhancer.push(block) if stop < recording.length else enhancer.flush(block)
+def _compact(mics: np.ndarray, row: int) -> np.ndarray:
+    """The rows of a few of `mics` that are near the one in `row`, and far from each other."""
+    gaps = distances(mics, mics[[row]])[:, 0]
+    gaps[row] = -1
+    near = np.argsort(gaps, kind="stable")[: max(np.sum(gaps <= COMPACT), FEWEST_MICS)]
+    return np.sort(near[spread_out(mics[near], MOST_MICS)])

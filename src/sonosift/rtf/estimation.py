@@ -110,6 +110,7 @@ def estimate(
             delta=delta,
         )
     warn(warnings)
+    warnings = tuple(dict.fromkeys((*warnings, *result.warnings)))
     return replace(result, warnings=warnings, relative_ir=np.asarray(result.relative_ir, float))
 
 

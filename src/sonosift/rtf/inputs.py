@@ -7,7 +7,9 @@ import numpy as np
 from sonosift.dsp import speech
 from sonosift.dsp.health import named
 from sonosift.dsp.recording import Recording
+from sonosift.dsp.relative import Rtf
 from sonosift.errors import InputError
+from sonosift.rtf.aim import Placed, Towards
 from sonosift.rtf.model import Model
 from sonosift.solvers.columns import require_number
 
@@ -62,6 +64,46 @@ def chosen_reference(
         check_rate(recording.rate)
         check_reference(reference, recording.channels)
     return reference
+
+
+def one_talker(
+    model: object, towards: Towards | None, has_mics: bool
+) -> tuple[Model | Rtf | None, Towards | None]:
+    """Who is to be kept: by a model or an RTF, or by a direction. Either may be given first."""
+    given = [talker for talker in (model, towards) if talker is not None]
+    if len(given) > 1:
+        raise InputError("`model` and `towards` both say who the talker is; give one of them")
+    if not given or isinstance(given[0], Model | Rtf):
+        return next(iter(given), None), None  # type: ignore[return-value]
+    if isinstance(model, Placed):
+        towards = model
+    elif model is not None:
+        raise InputError(
+            f"`model` must be a Model, an Rtf or a Source, not a {type(model).__name__}"
+        )
+    if not has_mics:
+        raise InputError("aiming needs the microphones' positions; give them as `mics`")
+    return None, towards
+
+
+def talker_reference(
+    recording: Recording | None, talker: Model | Rtf | None, reference: int | None
+) -> int | None:
+    """Like `chosen_reference`, for an RTF too, which serves any; `None` if nothing says which."""
+    if not isinstance(talker, Rtf):
+        chosen = chosen_reference(recording, talker, reference)
+        return None if talker is None and reference is None else chosen
+    if recording is not None and (recording.channels, recording.rate) != (
+        talker.channels,
+        talker.rate,
+    ):
+        raise InputError(
+            f"the RTF has {talker.channels} channels at {talker.rate:g} Hz, but the recording has "
+            f"{recording.channels} at {recording.rate:g} Hz; select the RTF's channels"
+        )
+    if not np.isfinite(talker.relative_ir).all():
+        raise InputError("the RTF holds NaN or infinite values; estimate it again")
+    return chosen_reference(recording, None, talker.reference if reference is None else reference)
 
 
 def silent_reference(recording: Recording, reference: int) -> InputError:

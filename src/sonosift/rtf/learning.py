@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sonosift.acoustics.geometry import as_positions
+from sonosift.dsp.recording import Recording
 from sonosift.errors import InputError, warn
 from sonosift.parallel import map_slices
 from sonosift.progress import steps
@@ -11,21 +12,20 @@ from sonosift.rtf import paper
 from sonosift.rtf.inputs import check_rate, check_reference
 from sonosift.rtf.model import Model
 from sonosift.rtf.prior import Prior
+from sonosift.rtf.takes import LEAST_POSITIONS
 from sonosift.rtf.training import TrainingSet
 from sonosift.rtf.window import choose_window
 from sonosift.solvers.columns import random_generator, require_count
 from sonosift.solvers.dictionary_learning import ksvd
 from sonosift.solvers.pursuit import omp
 
-LEAST_POSITIONS = 4  # three to learn from, and one to test on
 HELD_OUT_SHARE = 0.1  # of the positions: the training fit alone would hide overfitting
 MOST_RESPONSES = 2**15  # twice the paper's: more cost time, and improve 512 atoms no further
 AT_ONCE = 48  # positions read for one step of progress, or to choose the taps and the delay
-POOR_FIT_DB = -6.0  # atoms that leave more of unseen responses cannot complete an RTF
 
 
 def learn(
-    responses: ArrayLike | TrainingSet,
+    responses: ArrayLike | Recording | TrainingSet,
     rate: float | None = None,
     reference: int | None = None,
     *,
@@ -38,17 +38,18 @@ def learn(
     resample: float | None = None,
     seed: int = 0,
 ) -> Model:
-    """Learn a talker's area from impulse responses measured in it.
+    """Learn a talker's area from a recording of talk, or from impulse responses measured in it.
 
     K-SVD learns a dictionary from nine tenths of the positions, and the rest measure its fit. The
     default estimator uses all of them.
 
     Parameters
     ----------
-    responses : array_like, (positions, mics, samples)
-        Or the result of `read_responses`, which knows their rate and positions.
-    rate : float
-        Hertz.
+    responses : Recording, or array_like, (positions, mics, samples)
+        A recording of one person who talks in the area, in a quiet room; impulse responses; or
+        the result of `read_responses`, which knows their rate and positions.
+    rate : float, optional
+        Hertz, of an array of responses.
     reference : int, optional
         The reference microphone, from 0; by default the first.
     positions : array_like, (positions, 3), optional
@@ -96,7 +97,8 @@ def learn(
     assert learned.dictionary is not None
     held_out_fit_db = fit_db(omp(learned.dictionary, tests, sparsity).cost)
 
-    warnings = (*training.warnings, *_warnings(relative_ir, signals.shape[1], held_out_fit_db))
+    silent = np.flatnonzero(~relative_ir.any(axis=(0, 2))) + 1
+    warnings = (*training.warnings, *(f"channel {n} is silent in every response" for n in silent))
     warn(warnings)
     return Model(
         Prior(early_codes, relative_ir, training.rate, int(reference), delay, positions),
@@ -119,7 +121,11 @@ def fit_db(cost: float) -> float:
     return float(10 * np.log10(max(cost, 1e-15)))
 
 
-def _as_training_set(responses: ArrayLike | TrainingSet, rate: float | None) -> TrainingSet:
+def _as_training_set(
+    responses: ArrayLike | Recording | TrainingSet, rate: float | None
+) -> TrainingSet:
+    if isinstance(responses, Recording):
+        responses = TrainingSet.from_take(responses)
     if not isinstance(responses, TrainingSet):
         if rate is None:
             raise InputError("give the responses' sampling `rate` in hertz")
@@ -190,19 +196,3 @@ def _columns(
         raise InputError("every channel but the reference is silent; check the responses")
     position, mic = rng.permutation(np.argwhere(sounding))[:MOST_RESPONSES].T
     return relative_ir[indices[position], mic].T
-
-
-def _warnings(relative_ir: np.ndarray, responses: int, held_out_fit_db: float) -> list[str]:
-    silent, taps = np.flatnonzero(~relative_ir.any(axis=(0, 2))), relative_ir.shape[2]
-    warnings = [f"channel {channel + 1} is silent in every response" for channel in silent]
-    if responses < taps:
-        warnings.append(
-            f"{responses} training responses are too few to learn a dictionary of {taps} taps, "
-            "so the method dict will do little; measure more places"
-        )
-    elif held_out_fit_db > POOR_FIT_DB:
-        warnings.append(
-            f"the dictionary fits held-out places to only {held_out_fit_db:.1f} dB, so the "
-            "method dict will do little; measure more places, closer together"
-        )
-    return warnings

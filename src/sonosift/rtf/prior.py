@@ -11,6 +11,8 @@ from sonosift.rtf import early_transfer
 
 COARSE_BINS = 160  # bounds the cost of comparing a recording with thousands of positions
 LEAKAGE = 1 / 6  # of a bin's power, which a Hann window takes from each neighbour
+DENSE = 64  # positions: a seat has room for more whose echoes all differ
+SAME_SEAT = 0.8  # the correlation of their relative responses
 BLURRED_BINS = 25  # over which another room's reverberation averages out, leaving the direction
 
 
@@ -75,6 +77,19 @@ class Prior:
     def position(self, match: Match) -> np.ndarray | None:
         """The matched position `(3,)` in metres, if the positions are known."""
         return None if self.positions is None else match.weights @ self.positions[match.indices]
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether there are too few positions for a talker to be expected close to one."""
+        return len(self.relative_ir) < DENSE
+
+    def around(self, match: Match) -> Match:
+        """The positions from which sound arrives much as from the best of `match`."""
+        others = np.delete(self.relative_ir, self.reference, axis=1)
+        rows = others.reshape(len(others), -1)
+        sizes, best = np.linalg.norm(rows, axis=1), match.indices[0]
+        (near,) = np.nonzero(rows @ rows[best] >= SAME_SEAT * sizes * sizes[best])
+        return Match(match.frames, near, np.full(len(near), 1 / len(near)))
 
     def covariance(self, match: Match, mics: np.ndarray, same_room: bool = True) -> np.ndarray:
         """A matched talker's covariance `(bins, mics, mics)`, of trace 1, on all bins of the frame.

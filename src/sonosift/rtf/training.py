@@ -13,6 +13,7 @@ from sonosift.dsp.resampling import CONTEXT, resampled
 from sonosift.errors import InputError
 from sonosift.rtf import early_transfer
 from sonosift.rtf.conversions import played_responses, relative_responses
+from sonosift.rtf.takes import clip_starts
 from sonosift.solvers.columns import as_array, require_number
 
 RESAMPLED_RATES = (1000, 768_000)  # hertz; a rate outside these was meant in other units
@@ -58,6 +59,21 @@ class TrainingSet:
         first = Recording(array[0], rate)
         names = [f"position {index + 1}" for index in range(len(array))]
         return cls(lambda index: Recording(array[index], rate), names, first.channels, first.rate)
+
+    @classmethod
+    def from_take(cls, take: Recording) -> Self:
+        """From one recording of a person who talks in the area: each clip of it is a position."""
+        starts, size = clip_starts(take)
+        return cls(
+            lambda index: take.crop(int(starts[index]), int(starts[index]) + size),
+            [f"the clip at {start / take.rate:.1f} s" for start in starts],
+            take.channels,
+            take.rate,
+            played=True,
+            mic_positions=take.positions,
+            paths=take.metadata.paths,
+            warnings=take.metadata.warnings,
+        )
 
     def select(self, channels: Sequence[int]) -> Self:
         """Only these microphones, counted from 0, in this order."""

@@ -1,6 +1,7 @@
-"""One block of spectra in, the talker at the reference out; statistics carry over.
+"""One talker out of a block of spectra, by what is known of the talker or of the noise.
 
-A shape is a covariance of trace 1: where a sound comes from, whatever its power.
+Statistics carry over from block to block. A shape is a covariance of trace 1: where a sound comes
+from, whatever its power.
 """
 
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from sonosift.dsp import filters, speech
+from sonosift.dsp import speech
 from sonosift.dsp.cacgmm import directions_of, squared_norms
 from sonosift.dsp.covariance import (
     TINY,
@@ -16,39 +17,36 @@ from sonosift.dsp.covariance import (
     RunningCovariance,
     adjoint,
     covariance,
-    diagonal,
     gevd,
     loaded,
     unit_trace,
 )
-from sonosift.parallel import map_slices, own_threads
+from sonosift.dsp.relative import Rtf
+from sonosift.parallel import map_slices
 from sonosift.rtf import survey
+from sonosift.rtf.cleaning.known import known_shape
 from sonosift.rtf.matching import Matcher
-from sonosift.rtf.prior import Match, Prior
+from sonosift.rtf.prior import BLURRED_BINS, Match, Prior
 
-METHODS = ("wiener", "mvdr", "mpdr", "lcmv", "noise-reference")
 # The mixture's share in a class's shape, which forgives the errors of what the shape came from.
 SAME_ROOM_BREADTH, OTHER_ROOM_BREADTH, NOISE_BREADTH = 0.03, 0.2, 0.15
-OTHER_ROOM_ROUNDS = 4  # of the cACGMM, which then has to learn the reverberation from the data
+RTF_BREADTH, AREA_BREADTH = 0.2, 0.1
+OTHER_ROOM_ROUNDS = 6  # of the cACGMM, which then has to learn the reverberation from the data
 EIGENVALUE_GAP = 3.0  # λ₁ / λ₂² against the noise: with less, a beam may follow a second source
 NOISE_FLOOR = 0.6  # of its mean: masks miss the noise while the talker is louder
-# These keep a clean recording from being filtered. The noise is at most so many times the power
-QUIET_SHARE, QUIET_FACTOR = 0.1, 6.0  # of the quietest share of the frames,
-OWN_SPREAD, SPREAD_FACTOR = 0.1, 4.0  # or beside a bin's main component, less the talker's own.
 
 
 @dataclass(frozen=True, eq=False)
 class _Block:
     """`spectra` and their `directions` `(bins, mics, frames)`, and `power` `(bins, frames)`.
 
-    `mixture` and `shape` are the running covariances of the spectra and of the directions. Without
-    a prior, `against_noise` is the GEVD of the mixture and the noise.
+    `shape` is the running covariance of the directions. If only the noise is known, `against_noise`
+    is the GEVD of the mixture and that noise.
     """
 
     spectra: np.ndarray
     directions: np.ndarray
     power: np.ndarray
-    mixture: np.ndarray
     shape: np.ndarray
     against_noise: Gevd | None
 
@@ -62,56 +60,47 @@ class _Stay:
     posterior: np.ndarray
 
 
-class Cleaner:
-    """Filters consecutive blocks of `speech_stft(rate)`. Needs the `prior`, or the `noise`.
+class Selector:
+    """Filters consecutive blocks of `speech_stft(rate)`. Needs the `talker`, or the `noise`.
 
-    The blocks hold the `mics` of the prior, with the reference in `row`. `noise` is a covariance
-    `(bins, mics, mics)`. `match` is the talker's latest match with the prior.
+    The blocks hold the talker's `mics`, with the reference in `row`. `noise` is a covariance
+    `(bins, mics, mics)`, at the blocks' scale. `match` is the talker's latest match with a prior.
     """
 
     def __init__(
         self,
-        prior: Prior | None,
+        talker: Prior | Rtf | None,
         noise: np.ndarray | None,
         mics: np.ndarray,
         row: int,
         rate: float,
-        method: str,
     ) -> None:
-        self._prior, self._noise, self._mics, self._row = prior, noise, mics, row
-        self._rate, self._method = rate, method
-        frames_a_second = rate / survey.speech_stft(rate).hop
+        self._talker, self._noise, self._mics, self._row = talker, noise, mics, row
+        self._rate, self._stft = rate, survey.speech_stft(rate)
+        frames_a_second = rate / self._stft.hop
         self._memory = round(speech.NOISE_MEMORY * frames_a_second)
         self._stay_frames = max(round(speech.SHORTEST_STAY * frames_a_second), 1)
         self._running: dict[str, RunningCovariance] = {}
-        self._scale = 0.0  # of the first sound: keeps single precision in range
-        self._same_room = True
+        self._same_room = not isinstance(talker, Rtf)  # which may hold the direct sound alone
         self.match: Match | None = None
 
-    @own_threads()
     def __call__(self, spectra: np.ndarray) -> np.ndarray:
-        """`(bins, 1, frames)` from `(bins, mics, frames)`."""
-        self._scale = self._scale or float(np.abs(spectra).max())
-        if spectra.shape[1] < 2 or not spectra.any():
-            return spectra[:, self._row, None] * (self._method != "noise-reference")
-        block = self._measured((spectra / self._scale).astype(np.complex64, copy=False))
+        """`(bins, frames)` from `(bins, mics, frames)`, single and about 1 in size."""
+        if spectra.shape[2] < 2 or spectra.shape[1] < 2 or not spectra.any():
+            return spectra[:, self._row]
+        block = self._measured(spectra)
         stays = self._stays(block)
-        posterior = np.hstack([stay.posterior for stay in stays])
-        if self._method != "wiener":
-            weights = self._beamformer(block, posterior)
-            return self._scale * filters.apply_weights(weights, block.spectra)
-        clean = self._wiener(block, stays, posterior)
+        clean = self._wiener(block, stays, np.hstack([stay.posterior for stay in stays]))
         if block.against_noise:
             clean = self._with_gevd_beam(block.spectra, block.against_noise, clean)
-        return self._scale * self._backed_off(block, clean, stays[-1].shape)
+        return clean[:, 0]
 
     def _measured(self, spectra: np.ndarray) -> _Block:
         directions = directions_of(spectra)
-        mixture, shape = self._mean("mixture", spectra), self._mean("shape", directions)
-        against_noise = None
-        if self._prior is None and self._noise is not None:
-            against_noise = gevd(mixture, loaded(self._noise / self._scale**2, 1e-5))
-        return _Block(spectra, directions, squared_norms(spectra), mixture, shape, against_noise)
+        shape, against_noise = self._mean("shape", directions), None
+        if self._talker is None and self._noise is not None:
+            against_noise = gevd(self._mean("mixture", spectra), loaded(self._noise, 1e-5))
+        return _Block(spectra, directions, squared_norms(spectra), shape, against_noise)
 
     def _mean(
         self, name: str, vectors: np.ndarray, weights: np.ndarray | None = None
@@ -123,12 +112,19 @@ class Cleaner:
 
     def _stays(self, block: _Block) -> list[_Stay]:
         """Who the talker is in each stretch of frames, and which points are the talker's."""
-        if self._prior is None:
+        if isinstance(self._talker, Prior):
+            talkers = self._matched_shapes(self._talker, block)
+        elif self._talker:
+            given = known_shape(self._talker, self._mics, self._stft)
+            talkers = [(slice(None), given + RTF_BREADTH * (block.shape - given))]
+        else:
             assert block.against_noise
             talkers = [(slice(None), _shape_above_noise(block.against_noise))]
-        else:
-            talkers = self._matched_shapes(self._prior, block)
         noise = block.shape
+        if not self._same_room:
+            # The mixture has the talker's own echoes, which the given shape lacks. Were they left
+            # in it, the noise's class would take the bins in which the talker is loudest.
+            noise = uniform_filter1d(noise, BLURRED_BINS, axis=0)
         if self._noise is not None:
             noise = (1 - NOISE_BREADTH) * unit_trace(self._noise) + NOISE_BREADTH * block.shape
         rounds = 1 if self._same_room else OTHER_ROOM_ROUNDS
@@ -144,6 +140,10 @@ class Cleaner:
         parts = max(block.spectra.shape[2] // self._stay_frames, 1)
         matches = matcher.matches(parts, self.match)
         self.match, self._same_room = matches[-1], matcher.mismatch_test(matches).same_room
+        if prior.is_sparse and len((area := prior.around(self.match)).indices) > 1:
+            # The talker is between the positions, and has the echoes of none of them.
+            self._same_room, shape = False, prior.covariance(area, self._mics)
+            return [(slice(None), shape + AREA_BREADTH * (block.shape - shape))]
         if not self._same_room:  # then changes of position are chance
             matches = matcher.matches()
         breadth = SAME_ROOM_BREADTH if self._same_room else OTHER_ROOM_BREADTH
@@ -184,43 +184,6 @@ class Cleaner:
         trust = (1 + np.tanh(log_gap - np.log(EIGENVALUE_GAP))) / 2
         return clean + trust.astype(np.float32)[:, None, None] * (beam - clean)
 
-    def _backed_off(self, block: _Block, clean: np.ndarray, talker: np.ndarray) -> np.ndarray:
-        """`clean`, moved back towards the input if more was removed than can have been noise."""
-        unfiltered = block.spectra[:, self._row, None]
-        change = clean - unfiltered
-        removed = squared_norms(change).sum() / (squared_norms(unfiltered).sum() + TINY)
-        allowed = min(1, self._most_noise(block, talker) / (removed + TINY))
-        return unfiltered + np.float32(allowed) * change
-
-    def _most_noise(self, block: _Block, talker: np.ndarray) -> float:
-        """The share of the sound that can be noise, judged by its pauses and by its directions."""
-        frame_power, bin_power = block.power.sum(axis=0), diagonal(block.mixture).sum(axis=1)
-        total = bin_power.sum()
-        quiet = np.quantile(frame_power[frame_power > 0], QUIET_SHARE)
-        if self._noise is not None:
-            quiet = max(quiet, diagonal(self._noise).sum() / self._scale**2)
-        shape = unit_trace(block.mixture)
-        purity = np.linalg.norm(shape, axis=(1, 2))
-        norms = purity * np.linalg.norm(talker, axis=(1, 2))
-        correlation = np.einsum("fij,fji->f", shape, talker).real / (norms + TINY)
-        spread = SPREAD_FACTOR * max(bin_power @ (1 - purity) / total - OWN_SPREAD, 0)
-        held_by_others = bin_power @ (correlation < 0.5) / total
-        return max(QUIET_FACTOR * quiet / total, spread + held_by_others)
-
-    def _beamformer(self, block: _Block, posterior: np.ndarray) -> np.ndarray:
-        """The weights `(bins, mics)` of the methods that do not follow time."""
-        talker = self._mean("talker", block.spectra, posterior)
-        noise = loaded(self._mean("noise", block.spectra, 1 - posterior), survey.NOISE_LOADING)
-        row = self._row
-        if self._method == "mvdr":
-            return filters.covariance_mvdr(talker, noise, row)
-        steering = talker[..., row] / (talker[:, row, row, None].real + TINY)
-        if self._method == "mpdr":
-            return filters.mpdr(talker + noise, steering)
-        if self._method == "noise-reference":
-            return filters.noise_reference(talker + noise, steering, row)
-        return _nulling_weights(talker, noise, steering)
-
 
 def time_varying_wiener(
     spectra: np.ndarray, talker: np.ndarray, noise: np.ndarray, powers: np.ndarray, row: int
@@ -246,13 +209,3 @@ def _shape_above_noise(against_noise: Gevd) -> np.ndarray:
     eigenvalues, _, synthesis = against_noise
     excess = (eigenvalues - 1).clip(0.02)  # a bin without the talker gets the noise's shape
     return unit_trace((synthesis * excess[:, None]) @ adjoint(synthesis))
-
-
-def _nulling_weights(talker: np.ndarray, noise: np.ndarray, steering: np.ndarray) -> np.ndarray:
-    """LCMV, with a null on the component in which the noise exceeds the talker the most."""
-    _, _, synthesis = gevd(noise, loaded(talker, 1e-2))
-    interferer = directions_of(synthesis[..., -1:])[..., 0]
-    interferer *= np.linalg.norm(steering, axis=1, keepdims=True)
-    constraints = np.stack([steering, interferer], axis=2)
-    # The loading gives up the null where the interferer looks like the talker.
-    return filters.lcmv(noise, constraints, np.array([1.0, 0.0]), 1e-3)

@@ -1,0 +1,1 @@
+"""`enhance` on whole recordings, where the separation of `field` meets the filters of `rtf`."""

@@ -1,0 +1,59 @@
+"""Which of a recording's sources the user means, and its audio as the separation gives it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from sonosift.acoustics.geometry import angles, distances
+from sonosift.field.likelihood.bearings import Bearings
+from sonosift.field.model import SoundField
+from sonosift.field.separating.separator import separated_blocks
+from sonosift.rtf.aim import Aim, direction_of
+
+# Degrees, as the array tells them apart.
+SAME_SOURCE = 8.0  # from the nearest source: a head that has moved, or a table's echo
+NEAR, TOO_FAR = 30.0, 50.0  # from the aim: beyond the second, the talker was missed or is silent
+UNLIKELY = 3.0  # more for each less likely elevation, which settles ties on a line of microphones
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The indices of the `sources` that are kept, a few words on them, and any doubts."""
+
+    sources: tuple[int, ...]
+    kept: str
+    warnings: tuple[str, ...] = ()
+
+
+def choose(sound: SoundField, aim: Aim | None) -> Choice:
+    """The source nearest to `aim`. With no aim or no such source, nothing is chosen."""
+    directions = np.reshape([direction_of(s, sound.steering) for s in sound.sources], (-1, 3))
+    everyone = "all but the steady noise"
+    if len(directions) > 1:
+        azimuths = ", ".join(f"{round(azimuth) % 360}°" for azimuth in angles(directions)[0])
+        everyone += f", so every talker among the sources at azimuths {azimuths}"
+    if aim is None:
+        return Choice((), everyone)
+    chart = Bearings(sound.steering.plane_waves())
+    bearings = chart.of(directions) if len(directions) else directions
+    gaps = np.degrees(distances(bearings, chart.of(aim.directions)))
+    gaps = (gaps + UNLIKELY * np.arange(gaps.shape[1])).min(axis=1)
+    if gaps.min(initial=np.inf) > TOO_FAR:
+        doubt = f"no source was found towards {aim}, so none was picked; check `towards` and `mics`"
+        return Choice((), everyone, (doubt,))
+    nearest = int(gaps.argmin())
+    apart = np.degrees(distances(bearings, bearings[[nearest]])[:, 0])
+    found = Aim(*map(float, angles(directions[nearest])))
+    doubt = f"the nearest source is far from {aim}, at {found}; check `towards` and `mics`"
+    return Choice(
+        tuple(np.flatnonzero(apart < SAME_SOURCE).tolist()),
+        f"the source at {found}",
+        (doubt,) * bool(gaps[nearest] > NEAR),
+    )
+
+
+def chosen_audio(sound: SoundField, choice: Choice, reference: int) -> Iterator[np.ndarray]:
+    """Consecutive blocks `(samples,)` of the chosen sources, as channel `reference` heard them."""
+    for block in separated_blocks(sound, reference):
+        yield block[list(choice.sources)].sum(axis=0)

@@ -1,0 +1,73 @@
+"""How much of a filter's work is let through, and the gain that is expected of it.
+
+A filter that picks one talker also takes some of that talker away. What it takes of other sources
+goes on in the talker's pauses, and what it takes of the talker does not. So the pauses tell how
+much of the removed sound was interference.
+"""
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
+
+from sonosift.dsp import speech
+from sonosift.dsp.covariance import TINY
+
+DECAY = 1.0  # s: the longest reverberation time that is allowed for
+PAUSE = 0.1  # of the mean power, under which the talker counts as resting
+ALONE_SHARE = 0.2  # of an interfering voice's power stands out above the talker, at least
+OWN_REMOVED = 0.08  # of what a filter takes of a lone talker passes for interference
+OWN_NOISE = 0.01  # of the mean power: breath and rustle, which fill the talker's pauses
+ALLOWANCE = 3.0  # pauses are few, and an interfering voice may happen to be soft in them
+UNSEEN = 10**-2.2  # of the talker: so much noise may go unnoticed, and so stay
+
+
+class Restraint:
+    """Remembers some seconds of frames, which lie `step` seconds of speech apart."""
+
+    def __init__(self, step: float) -> None:
+        self._memory, self._fading = round(speech.NOISE_MEMORY / step), 1e-6 ** (step / DECAY)
+        self._history, self._envelope = np.empty((4, 0)), 0.0
+
+    def share(self, heard: np.ndarray, safe: np.ndarray, kept: np.ndarray) -> float:
+        """From 0 to 1: how far to go from `safe` to `kept`, of `heard`; all `(bins, frames)`."""
+        total, envelope, removed = (power_of(part) for part in (heard, kept, safe - kept))
+        lost = power_of(safe) - envelope
+        envelope = maximum_filter1d(envelope, 3)
+        for n, power in enumerate(envelope):
+            envelope[n] = self._envelope = max(power, self._fading * self._envelope)
+        fresh = np.array([total, envelope, removed, np.minimum(lost, removed)])[:, total > 0]
+        self._history = np.hstack([self._history, fresh])[:, -max(self._memory, len(total)) :]
+        if not self._history.size:
+            return 0.0
+        total, envelope, removed, lost = self._history
+        rank = int(speech.PAUSE_SHARE * len(total))
+        rests = envelope <= max(np.partition(envelope, rank)[rank], PAUSE * total.mean())
+        # Another voice lifts what is kept, so that few of its frames pass for rests.
+        standing_out = np.mean((lost - 2 * envelope).clip(0)) / ALONE_SHARE
+        interference = max(np.mean((lost - envelope)[rests].clip(0)), standing_out)
+        interference -= OWN_NOISE * total.mean() + OWN_REMOVED * removed.mean()
+        return float(np.clip(ALLOWANCE * interference / (removed.mean() + TINY), 0, 1) ** 2)
+
+
+class Tally:
+    """Adds up the noise that was found, and the error that the output is expected to hold."""
+
+    def __init__(self) -> None:
+        self._noise = self._error = 0.0
+
+    def add(self, heard: np.ndarray, talker: np.ndarray, output: np.ndarray) -> None:
+        """All are `(bins, frames)`, and `talker` is the best estimate of what is wanted."""
+        own, rest = (uniform_filter1d(np.abs(x) ** 2, 5, axis=0) for x in (talker, heard - talker))
+        # Where talker and noise share a point, the estimate itself is uncertain.
+        doubt = np.sum(own * (rest / (own + rest + TINY) + UNSEEN), dtype=float)
+        self._noise += rest.sum(dtype=float) + doubt
+        self._error += power_of(output - talker).sum() + doubt
+
+    @property
+    def gain_db(self) -> float:
+        """By how much the noise has fallen against the talker."""
+        return float(10 * np.log10((self._noise + TINY) / (self._error + TINY)))
+
+
+def power_of(spectra: np.ndarray) -> np.ndarray:
+    """`Σ |x|²` `(frames,)` of `(bins, frames)`."""
+    return np.sum(spectra.real**2 + spectra.imag**2, axis=0, dtype=float)
