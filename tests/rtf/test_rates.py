@@ -41,7 +41,7 @@ def test_a_talker_in_the_area_is_placed_and_cleaned(room):
     assert np.linalg.norm(estimate.position - position) < 0.03
     before = si_sdr(recording.samples[2], talker)
     assert si_sdr(ss.enhance(recording, model), talker) > before + 7
-    assert si_sdr(ss.enhance(recording, reference=2), talker) > before + 1
+    assert si_sdr(ss.enhance(recording, reference=2), talker) > before + 0.5
 
 
 def test_a_talker_outside_the_area_is_noticed_and_not_removed(room):

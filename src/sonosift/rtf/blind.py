@@ -29,6 +29,7 @@ MASK_FLOOR = 0.03  # masks cut into the talker's reverberation
 MASK_LEAK = 0.3  # the share of the plain estimate's error that masks let through
 CLEAN = 0.1  # impurity below which it is mostly the talker's own reverberation, which does no harm
 MASK_BIAS = 6.0  # masks are drawn towards the model, so it is off by more than the two differ
+PAIR_NOISE = 5.0  # times more error: between two channels, an interferer hardly shows as impurity
 BAND_SHARE = 0.25  # of all bins are judged together: the error of a single bin is chance
 OUTSIDE = 0.12  # of the RTF's power: a larger difference that noise cannot explain
 
@@ -87,17 +88,19 @@ class _Candidates:
     def _variances(self, test: MismatchTest) -> np.ndarray:
         floor = MATCH_FLOOR if test.same_room else ROOM_FLOOR
         matched = _band_mean(self.spread) + floor * self.power
-        masked = MASK_LEAK * self.noise_error + MASK_FLOOR * self.power
+        noise_error = self.noise_error * (PAIR_NOISE if len(self.plain) == 2 else 1)
+        masked = MASK_LEAK * noise_error + MASK_FLOOR * self.power
         harmful_share = (_band_mean(self.impurity) / CLEAN).clip(0.1, 1)
-        plain = harmful_share * self.noise_error + 1e-9
+        plain = harmful_share * noise_error + 1e-9
         if test.talker_detected:
             # Data that disagree with the model then hold another source, unless all is clean.
             suspicion = min(self.impurity.mean() / (2 * CLEAN), 1) ** 2
             masked += suspicion * (self._distance(self.masked) - 2 * matched).clip(0)
             plain += suspicion * (self._distance(self.plain) - 2 * matched).clip(0)
         else:
-            matched += MASK_BIAS * self.unexplained
-            masked += MASK_BIAS / 2 * self.unexplained
+            unexplained = (self._distance(self.masked) - noise_error).clip(0)
+            matched += MASK_BIAS * unexplained
+            masked += MASK_BIAS / 2 * unexplained
         return np.array([matched, masked, plain])
 
     def _distance(self, estimate: np.ndarray) -> np.ndarray:

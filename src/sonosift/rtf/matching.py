@@ -22,6 +22,7 @@ from sonosift.rtf.prior import Match, Prior
 LOADING = 0.03  # keeps whitening from magnifying the model's errors
 SHARPNESS = 20.0  # a point counts by half where its squared coherence is 1/20 short of one
 PAIR_SHARPNESS = 80.0  # more for two microphones, to which an interferer nearby looks much the same
+DECOY = 1.3  # radians
 SHORTLIST = 32  # positions that are compared on all frames, which bounds the time
 TEMPERATURE = 0.15  # of the best position's lead over the median: near ties share the weight
 SWITCH = 0.03  # of a part's score must be gained by a move, so that a still talker does not wander
@@ -72,6 +73,7 @@ class Matcher:
         part_of_frame = np.repeat(np.arange(parts), np.diff(edges))
         scores = self._scores(bins, self._probes[bins], transfer, part_of_frame)
         penalty = SWITCH * scores.max(axis=1).mean()
+        scores -= self._decoy_scores(bins, self._probes[bins], transfer, part_of_frame)
         if earlier:
             best = earlier.indices[earlier.weights == earlier.weights.max()]
             scores[0, np.isin(indices, best)] += penalty
@@ -151,11 +153,26 @@ class Matcher:
         if len(self.mics) < transfer.shape[1]:
             transfer = transfer[:, self.mics]
         scores = self._scores(bins, probes, transfer, part_of_frame)
+        scores -= self._decoy_scores(bins, probes, transfer, part_of_frame)
         best = [np.argsort(-scores.sum(axis=0))[:SHORTLIST]]
         best += [np.argsort(-part)[: SHORTLIST // 4] for part in scores]
         if earlier:
             best.append(earlier.indices)
         return np.unique(np.concatenate(best))
+
+    def _decoy_scores(
+        self, bins: np.ndarray, probes: np.ndarray, transfer: np.ndarray, part_of_frame: np.ndarray
+    ) -> np.ndarray | float:
+        """What positions score with a wrong phase between a pair of microphones; else 0.
+
+        Two channels tell so little that an interferer scores for any position with a like
+        difference of level. Only the talker's own position needs its phase too.
+        """
+        if len(self.mics) != 2:
+            return 0.0
+        turns = np.exp([[[0], [DECOY * 1j]], [[0], [-DECOY * 1j]]]).astype(np.complex64)
+        first, second = (self._scores(bins, probes, transfer * t, part_of_frame) for t in turns)
+        return (first + second) / 2
 
     def _scores(
         self, bins: np.ndarray, probes: np.ndarray, transfer: np.ndarray, part_of_frame: np.ndarray

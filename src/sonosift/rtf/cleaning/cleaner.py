@@ -34,6 +34,7 @@ class _Chain:
     rows: np.ndarray
     row: int
     estimator: Estimator
+    restraint: Restraint
     beam: Beam | None
 
 
@@ -79,7 +80,7 @@ class Cleaner:
         self._estimator_for, self._row, self._method = estimator_for, row, method
         self._causal, self._is_judged = causal, np.logical_not(directional)
         self._step = stft.hop / rate / speech.time_scale(rate)
-        self._restraint, self.tally = Restraint(self._step), Tally()
+        self.tally = Tally()
         self._chains: dict[bytes, _Chain] = {}
         self._scale = scale
         self._silent_for = self._dead_for = np.zeros(1)
@@ -136,7 +137,8 @@ class Cleaner:
             beam = None if self._method == "wiener" else Beam(self._method, row, memory)
             # One more is kept, since a loose contact comes and goes.
             self._chains = dict(list(self._chains.items())[-1:])
-            self._chains[key] = _Chain(rows, row, self._estimator_for(rows, row), beam)
+            restraint = Restraint(self._step, len(rows), self._causal)
+            self._chains[key] = _Chain(rows, row, self._estimator_for(rows, row), restraint, beam)
         return self._chains[key]
 
     def _filtered(self, chain: _Chain, spectra: np.ndarray, given: np.ndarray | None) -> np.ndarray:
@@ -145,7 +147,7 @@ class Cleaner:
         if (talker := talker if given is None else given) is None:
             talker = safe
         else:
-            safe = safe + np.float32(self._restraint.share(heard, safe, talker)) * (talker - safe)
+            safe = safe + np.float32(chain.restraint.share(heard, safe, talker)) * (talker - safe)
         output = chain.beam(spectra, talker, safe) if chain.beam else safe
         self.tally.add(heard, safe, output)
         return output

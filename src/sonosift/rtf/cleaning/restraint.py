@@ -16,6 +16,8 @@ PAUSE = 0.1  # of the mean power, under which the talker counts as resting
 ALONE_SHARE = 0.2  # of an interfering voice's power stands out above the talker, at least
 OWN_REMOVED = 0.08  # of what a filter takes of a lone talker passes for interference
 OWN_NOISE = 0.01  # of the mean power: breath and rustle, which fill the talker's pauses
+# A lone talker's loss of power in a block, over what is kept: as a rule; at most; and on a pair.
+USUAL_LOSS, MOST_LOSS, PAIR_LOSS = 0.1, 0.8, 3.0
 ALLOWANCE = 3.0  # pauses are few, and an interfering voice may happen to be soft in them
 UNSEEN = 10**-2.2  # of the talker: so much noise may go unnoticed, and so stay
 
@@ -23,27 +25,31 @@ UNSEEN = 10**-2.2  # of the talker: so much noise may go unnoticed, and so stay
 class Restraint:
     """Remembers some seconds of frames, which lie `step` seconds of speech apart."""
 
-    def __init__(self, step: float) -> None:
+    def __init__(self, step: float, mics: int, causal: bool) -> None:
+        self._most_loss = 1 / TINY if causal else max(MOST_LOSS, PAIR_LOSS / max(mics - 1, 1))
         self._memory, self._fading = round(speech.NOISE_MEMORY / step), 1e-6 ** (step / DECAY)
-        self._history, self._envelope = np.empty((4, 0)), 0.0
+        self._history, self._envelope = np.empty((5, 0)), 0.0
 
     def share(self, heard: np.ndarray, safe: np.ndarray, kept: np.ndarray) -> float:
         """From 0 to 1: how far to go from `safe` to `kept`, of `heard`; all `(bins, frames)`."""
-        total, envelope, removed = (power_of(part) for part in (heard, kept, safe - kept))
-        lost = power_of(safe) - envelope
-        envelope = maximum_filter1d(envelope, 3)
+        total, own, removed = (power_of(part) for part in (heard, kept, safe - kept))
+        lost = power_of(safe) - own
+        envelope = maximum_filter1d(own, 3)
         for n, power in enumerate(envelope):
             envelope[n] = self._envelope = max(power, self._fading * self._envelope)
-        fresh = np.array([total, envelope, removed, np.minimum(lost, removed)])[:, total > 0]
+        fresh = np.array([total, own, envelope, removed, np.minimum(lost, removed)])[:, total > 0]
         self._history = np.hstack([self._history, fresh])[:, -max(self._memory, len(total)) :]
         if not self._history.size:
             return 0.0
-        total, envelope, removed, lost = self._history
+        total, own, envelope, removed, lost = self._history
         rank = int(speech.PAUSE_SHARE * len(total))
         rests = envelope <= max(np.partition(envelope, rank)[rank], PAUSE * total.mean())
         # Another voice lifts what is kept, so that few of its frames pass for rests.
         standing_out = np.mean((lost - 2 * envelope).clip(0)) / ALONE_SHARE
-        interference = max(np.mean((lost - envelope)[rests].clip(0)), standing_out)
+        # A fluent talker hardly rests, but no filter takes so much of a lone one.
+        is_noisy = total.mean() - own.mean() > self._most_loss * own.mean()
+        too_much = (lost.mean() - USUAL_LOSS * own.mean()) * is_noisy
+        interference = max(np.mean((lost - envelope)[rests].clip(0)), standing_out, too_much)
         interference -= OWN_NOISE * total.mean() + OWN_REMOVED * removed.mean()
         return float(np.clip(ALLOWANCE * interference / (removed.mean() + TINY), 0, 1) ** 2)
 
