@@ -16,6 +16,7 @@ from .campaign.inspection import inspect as inspect
 from .dsp.cross_spectra import CrossSpectra as CrossSpectra
 from .dsp.recording import Recording as Recording
 from .dsp.relative import Rtf as Rtf
+from .enhancing.enhancement import enhance as enhance
 from .errors import InputError as InputError
 from .errors import SonosiftWarning as SonosiftWarning
 from .field.decomposition import decompose as decompose
@@ -37,5 +38,4 @@ from .io.scene_file import load_scene as load_scene
 from .io.scene_file import save_scene as save_scene
 from .io.steering_file import read_steering as read_steering
 from .io.trajectory import read_trajectory as read_trajectory
-from .rtf.enhancement import enhance as enhance
 from .version import __version__ as __version__

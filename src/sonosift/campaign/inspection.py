@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sonosift.acoustics.levels import AIR, Medium, decibels, medium_named
+from sonosift.acoustics.wiring import wired
 from sonosift.declaring import check_names, listing
 from sonosift.dsp.health import Health
 from sonosift.errors import warn
-from sonosift.field.arrays import wired
 from sonosift.field.decomposition import scene_of
 from sonosift.field.model import reference_row
 from sonosift.field.options import Options

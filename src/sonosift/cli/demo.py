@@ -68,9 +68,9 @@ def _enhance(claim: "FolderClaim") -> None:
     from sonosift import simulate
     from sonosift.dsp.quality import si_sdr
     from sonosift.dsp.recording import Recording
+    from sonosift.enhancing.enhancement import enhance
     from sonosift.io.model_file import save_model
     from sonosift.io.writing import write_audio
-    from sonosift.rtf.enhancement import enhance
     from sonosift.rtf.learning import learn
 
     say("A talker in a room, five microphones, and as much noise from a rival and babble:")

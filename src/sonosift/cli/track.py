@@ -75,7 +75,7 @@ def _live(
     arguments: argparse.Namespace, take: "Take", settings: dict[str, Any], faults: list[InputError]
 ) -> tuple["Tracker", Iterator["Window"], Capture]:
     """Bad samples end the capture, which cannot be repeated, and are added to `faults`."""
-    from sonosift.field.arrays import usual_channels
+    from sonosift.acoustics.wiring import usual_channels
     from sonosift.field.tracking.tracker import Tracker
     from sonosift.io.raw import FORMATS, raw_blocks
 

@@ -3,11 +3,10 @@
 import numpy as np
 
 from sonosift.acoustics.ambisonics import AmbisonicFormat
-from sonosift.acoustics.boards import Board, Mics, steering_of
+from sonosift.acoustics.boards import Mics
 from sonosift.acoustics.compact import CompactArray, arrivals
 from sonosift.acoustics.geometry import distances
 from sonosift.acoustics.measured import MeasuredArray
-from sonosift.acoustics.presets import preset
 from sonosift.acoustics.sphere import RigidSphere
 from sonosift.acoustics.steering import PathSteering, Steering
 from sonosift.dsp.cross_spectra import CrossSpectra
@@ -36,28 +35,6 @@ def mics_of(
     if given is None:
         raise InputError("the recording holds no microphone positions; give them as `mics`")
     return given
-
-
-def usual_channels(mics: Mics) -> int:
-    """How many channels an array records."""
-    mics = preset(mics) if isinstance(mics, str) else mics
-    if isinstance(mics, Board):
-        return mics.inputs or max(mics.channels) + 1
-    return len(steering_of(mics).mics)
-
-
-def wired(mics: Mics, count: int) -> tuple[Steering, np.ndarray]:
-    """The array of a recording of `count` channels, and which of those it is, ascending."""
-    mics = preset(mics) if isinstance(mics, str) else mics
-    if isinstance(mics, Board):
-        return mics.wired(count)
-    steering = steering_of(mics)
-    if len(steering.mics) != count:
-        raise InputError(
-            f"the recording has {count} channels, but there are {len(steering.mics)} "
-            "microphone positions; give one position a channel, in the same order"
-        )
-    return steering, np.arange(count)
 
 
 def as_used(

@@ -17,13 +17,14 @@ from sonosift.acoustics.room import Room
 from sonosift.acoustics.shear_layer import ShearLayer
 from sonosift.acoustics.steering import PathSteering, Steering
 from sonosift.acoustics.unplaced import Unplaced
+from sonosift.acoustics.wiring import wired
 from sonosift.dsp import speech
 from sonosift.dsp.cross_spectra import CrossSpectra
 from sonosift.dsp.health import Health, check_channels
 from sonosift.dsp.recording import Metadata, Recording
 from sonosift.errors import InputError, Limitation
 from sonosift.field import jets, regions
-from sonosift.field.arrays import array_notes, as_used, band_of, mics_of, wired
+from sonosift.field.arrays import array_notes, as_used, band_of, mics_of
 from sonosift.field.grid_solver import GridSolver
 from sonosift.field.locating_by import unplaced
 from sonosift.field.measurement import Band, Measurement, choose_frame, time_scale_of

@@ -16,6 +16,7 @@ from sonosift.io.reading import believed_rate, missing_rate, naming, split_varia
 from sonosift.io.recordings import AUDIO_SUFFIXES, RATE_NAMES, read_recording, sound_files
 from sonosift.io.sofa import is_sofa, sofa_mics, sofa_places, sofa_responses, sofa_warnings
 from sonosift.io.sound_store import SoundFileStore
+from sonosift.rtf.takes import SHORTEST_TAKE
 from sonosift.rtf.training import TrainingSet
 
 RESPONSE_NAMES = ("ir", "irs", "rir", "rirs", "responses", "h")
@@ -38,7 +39,8 @@ def read_responses(
     ----------
     path
         A `.npz`, MAT, HDF5 or SOFA file (`file:variable` picks from one), a folder with one
-        multichannel file a place, or a MIRaGe download.
+        multichannel file a place, a MIRaGe download, or one sound file of a person who talks in
+        the area.
     rate
         Hertz, for a file that states none, or one outside 10 Hz to 10 MHz.
     played
@@ -61,7 +63,7 @@ def read_responses(
     if file.is_dir():
         return _folder(file, played, rate)
     if file.suffix.lower() in AUDIO_SUFFIXES:
-        raise InputError(f"{path} holds one place; give a folder with one such file for each place")
+        return _take(file, played, rate)
     container = Container(file)
     with naming(file):
         if is_sofa(container):
@@ -150,6 +152,20 @@ def _time_axis(responses: np.ndarray) -> int:
     return int(spreads.argmax())
 
 
+def _take(file: Path, played: bool | None, rate: float | None) -> TrainingSet:
+    take = read_recording(file, rate)
+    if not (take.duration > SHORTEST_TAKE or _is_played(take) if played is None else played):
+        raise InputError(f"{file} holds one place; give a folder with one such file for each place")
+    with naming(file):
+        return TrainingSet.from_take(take)
+
+
+def _is_played(recording: Recording) -> bool:
+    energy = np.cumsum(np.sum(next(recording.blocks()).astype(float) ** 2, axis=0))
+    start, end = np.searchsorted(energy, np.array([0.1, 0.8]) * energy[-1])
+    return bool(end - start > BULK_SECONDS * recording.rate)
+
+
 def _folder(folder: Path, played: bool | None, rate: float | None) -> TrainingSet:
     files = sound_files(folder)
     if not files:
@@ -167,8 +183,6 @@ def _folder(folder: Path, played: bool | None, rate: float | None) -> TrainingSe
         return recording
 
     if played is None:
-        energy = np.cumsum(np.sum(next(first.blocks()).astype(float) ** 2, axis=0))
-        start, end = np.searchsorted(energy, np.array([0.1, 0.8]) * energy[-1])
-        played = bool(end - start > BULK_SECONDS * first.rate)
+        played = _is_played(first)
     names = tuple(map(str, files))
     return TrainingSet(read, names, first.channels, first.rate, played, paths=names)

@@ -87,12 +87,12 @@ class Take:
     def recording(self) -> Recording:
         """The chosen time of the chosen channels, in their order."""
         data = self.samples()
-        return data.select(self._chosen(data.channels))
+        return data.select(self.chosen(data.channels))
 
     def keywords(self, count: int) -> dict[str, Any]:
         """Those of `decompose` for a measurement of `count` channels, with their files read."""
         given = {name: value for name, value in self.options.items() if name in OPTIONS}
-        chosen = [channel for channel in self._chosen(count) if channel != given.get("tacho")]
+        chosen = [channel for channel in self.chosen(count) if channel != given.get("tacho")]
         unchosen = set(range(count)) - set(chosen)
         mics = self._mics(chosen, count)
         built = {
@@ -153,7 +153,8 @@ class Take:
         spread[chosen] = rows
         return spread
 
-    def _chosen(self, count: int) -> list[int]:
+    def chosen(self, count: int) -> list[int]:
+        """The channels to use of a measurement of `count`, in their order."""
         channels = self.reading.channels
         chosen = list(range(count) if channels is None else channels)
         if not chosen or len(set(chosen) & set(range(count))) < len(chosen):

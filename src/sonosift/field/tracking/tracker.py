@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike
 from sonosift.acoustics.boards import Board, Mics
 from sonosift.acoustics.levels import decibels
 from sonosift.acoustics.region import Directions, Region
+from sonosift.acoustics.wiring import usual_channels, wired
 from sonosift.declaring import check_names, listing
 from sonosift.dsp import speech
 from sonosift.dsp.health import refuse_non_finite
 from sonosift.dsp.recording import Recording
 from sonosift.errors import InputError, Limitation, warn
-from sonosift.field.arrays import given_array, mics_of, usual_channels, wired
+from sonosift.field.arrays import given_array, mics_of
 from sonosift.field.likelihood.bins import Bins
 from sonosift.field.measurement import SHORTEST_FRAME, Measurement, choose_frame
 from sonosift.field.model import reference_row
