@@ -133,6 +133,14 @@ def test_the_traces_of_loud_talkers_are_no_faint_source():
     assert len(scene.sources) == 3
 
 
+def test_a_tone_in_another_source_s_band_is_no_trace_of_it():
+    ticks = np.linspace(-0.37, 0.37, 5)
+    mics = np.array([(x, y, 0) for x in ticks for y in ticks])
+    places = np.array([[0.115, -0.641, 2.594], [0.152, 0.48, 2.594]])
+    recording = record([tones(4823), hiss(1, 200)], [73.5, 70], places, mics + CAMERA[:25] / 20)
+    assert_found(ss.decompose(recording, mics + CAMERA[:25] / 20), places, [73.5, 70], metres=0.05)
+
+
 def test_a_given_region_binds():
     recording = record([hiss(0, high=1200)], [70], np.array([[0.53, 0, 2.05]]))
     (source,) = ss.decompose(recording, CAMERA, "x=-0.5:0.5,y=-0.5:0.5,z=2").sources

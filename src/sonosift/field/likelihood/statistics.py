@@ -47,11 +47,14 @@ def misfit(fit: Fit) -> float:
     return float(spread.sum() / max(len(spread), 1) * np.sqrt(fit.bins.snapshots))
 
 
-def beam_overlaps(fit: Fit) -> np.ndarray:
-    """`[j, k]`: the squared coherence of two steering vectors, over the bins where `j` sounds."""
-    rows = fit.vectors.rows
+def beam_overlaps(fit: Fit, emphasis: int = 1) -> np.ndarray:
+    """`[j, k]`: the squared coherence of two steering vectors, over the bins where `j` sounds.
+
+    Each bin counts by the power of `j` there, raised to `emphasis`.
+    """
+    rows, weights = fit.vectors.rows, fit.gamma**emphasis
     squares = np.abs(rows.conj() @ rows.swapaxes(1, 2)) ** 2
-    return np.einsum("fjk,fj->jk", squares, fit.gamma) / (fit.gamma.sum(axis=0)[:, None] + 1e-30)
+    return np.einsum("fjk,fj->jk", squares, weights) / (weights.sum(axis=0)[:, None] + 1e-30)
 
 
 def signal_coherences(fit: Fit) -> np.ndarray:

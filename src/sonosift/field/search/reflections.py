@@ -138,8 +138,13 @@ class _Pairs:
     def duplicates(self, echo: np.ndarray) -> np.ndarray:
         limits, fit = self._limits, self._fit
         overlap, distance = beam_overlaps(fit), relative_distances(fit, fit.front_positions)
-        resembles = (self.coherence > limits.close_copy) | self._is_trace
-        duplicate = (resembles & (overlap > self._one_beam) & ~echo) | (overlap > limits.same)
+        resembles = (self.coherence > limits.close_copy) & (overlap > self._one_beam)
+        if self._is_trace.any():
+            # A tone is faint over all bins too. In its own it outdoes the other, or lies elsewhere.
+            products = fit.gamma.T @ fit.gamma
+            is_hidden = self._is_trace & (np.diag(products)[:, None] < products)
+            resembles |= is_hidden & (beam_overlaps(fit, emphasis=2) > self._one_beam)
+        duplicate = (resembles & ~echo) | (overlap > limits.same)
         duplicate |= (distance < limits.touching) & (overlap > limits.touching_overlap)
         if fit.ambient.is_reverberant:
             duplicate |= (distance < limits.source_size) & (overlap > limits.size_overlap)
