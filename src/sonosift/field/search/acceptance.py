@@ -26,13 +26,15 @@ def survivors(fit: Fit, thresholds: np.ndarray, settings: Settings) -> tuple[Fit
     acceptance, kept = settings.acceptance, np.arange(len(fit))
     while len(fit):
         margins = detection_statistic(fit) / thresholds[kept]
-        with_stronger = beam_overlaps(fit) * (margins[:, None] < margins)
-        weak = margins < 1
-        # Of two on one source, each alone looks needless, so the stronger waits.
-        dropped = weak & ~np.any(with_stronger[weak] > acceptance.one_beam, axis=0)
-        if dropped.any():
+        is_weaker, weak = margins[:, None] < margins, margins < 1
+        if weak.any():
+            # Of two on one source, each alone looks needless, so the stronger waits.
+            with_stronger = (beam_overlaps(fit) * is_weaker)[weak]
+            dropped = weak & ~np.any(with_stronger > acceptance.one_beam, axis=0)
             fit, kept = fit.only(~dropped), kept[~dropped]
             continue
+        # On another's grating lobe, an emitter can take a single bin from it.
+        with_stronger = beam_overlaps(fit, emphasis=2) * is_weaker
         if with_stronger.max() < acceptance.split:
             break
         others = np.arange(len(fit)) != with_stronger.max(axis=1).argmax()
