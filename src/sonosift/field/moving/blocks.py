@@ -102,6 +102,11 @@ class Cutting:
         return np.sin(np.pi / 2 * np.sin(np.pi / 2 * along.clip(0, 1)) ** 2) ** 2
 
 
+def spread_shares(count: int) -> np.ndarray:
+    """One number in each of `count` parts of 0 to 1, in steps that no rotor keeps time with."""
+    return (np.arange(count) + np.arange(count) * (np.sqrt(5) - 1) / 2 % 1) / count
+
+
 def even_size(length: int) -> int:
     """The next even length whose FFT is fast."""
     return 2 * scipy.fft.next_fast_len(-(-length // 2), real=True)

@@ -25,6 +25,9 @@ WIDEST = 64.0  # ratio of the highest frequency scanned to the lowest
 FEWEST_OCTAVES = 2  # a small array works below its limit, as best it can
 NEAREST, FURTHEST = 0.4, 30.0  # apertures: the ranges at which fixed sources are sought
 STEADY_BINS, STEADY = 8, 1.3  # that are tested for a fixed source; times what chance gives
+WIDER = 0.7  # of its longest side, by which the region is widened for what moves outside it
+MAIN_LOBE = 0.25  # of the sound in one of the two highest bands
+EXPLAINED = 0.01  # of the sound: what leaves less can lie outside unsought
 PREFERENCE = 0.9  # for a fixed candidate: on the axis of a rotor, both kinds are the same
 
 
@@ -69,14 +72,39 @@ class Scan:
 
     def candidates(self) -> list[Candidate]:
         """The likeliest first."""
-        found = []
-        for moves, peaks in ((True, self._moving_peaks), (False, self._fixed_peaks)):
-            places = np.concatenate([peaks(band) for band in self.bands])
-            promises = self.promises(places, moves) * (1 if moves else PREFERENCE)
-            found += [
-                Candidate(p, moves, promise) for p, promise in zip(places, promises, strict=True)
-            ]
+        found = self._candidates(self.region)
+        if found and found[0].moves and self._is_peak(found[0]):
+            return found
+        if not found or self.fit.noise.sum() < EXPLAINED * self.fit.total.sum():
+            return found
+        # A side lobe, or what seems fixed, may be of a source that moves outside the region.
+        found += self._judged(
+            [self._moving_peaks(band, self._wider()) for band in self.bands], True
+        )
         return sorted(found, key=lambda candidate: -candidate.promise)
+
+    def _is_peak(self, candidate: Candidate) -> bool:
+        """Whether it gathers so much of some band that it can be no side lobe."""
+        ratios = [
+            self.focus(band, candidate.place[None], True, INSTANTS[1])[0]
+            for band in self.bands[-2:]
+        ]
+        return bool(max(ratios) > MAIN_LOBE * len(self.fit.steering.mics))
+
+    def _wider(self) -> Region:
+        low, high = self.region.low, self.region.high
+        reach = WIDER * (high - low).max() * self.region.free
+        return Region(*zip(low - reach, high + reach, strict=True))
+
+    def _candidates(self, region: Region) -> list[Candidate]:
+        found = self._judged([self._moving_peaks(band, region) for band in self.bands], True)
+        found += self._judged([self._fixed_peaks(band) for band in self.bands], False)
+        return sorted(found, key=lambda candidate: -candidate.promise)
+
+    def _judged(self, peaks: list[np.ndarray], moves: bool) -> list[Candidate]:
+        places = np.concatenate(peaks)
+        promises = self.promises(places, moves) * (1 if moves else PREFERENCE)
+        return [Candidate(p, moves, promise) for p, promise in zip(places, promises, strict=True)]
 
     def promises(self, places: np.ndarray, moves: bool) -> np.ndarray:
         total = np.zeros(len(places))
@@ -85,9 +113,9 @@ class Scan:
             total += (band.high - band.low) * (ratios - 1 - np.log(ratios))
         return total
 
-    def ticks(self, band: Band, step: float = PHASE_STEP) -> list[np.ndarray]:
-        """A grid of the region, `step` radians apart in the middle of `band`."""
-        region, steering, motion = self.region, self.fit.steering, self.fit.motion
+    def ticks(self, band: Band, region: Region) -> list[np.ndarray]:
+        """A grid of `region`, `PHASE_STEP` apart in the middle of `band`."""
+        steering, motion = self.fit.steering, self.fit.motion
         extent, speed = region.high - region.low, steering.speed_of_sound
         probes = region.low + extent * np.random.default_rng(0).random((PROBES, 3))
         made = made_at(band.times(PROBES), self.centre, motion, steering.layout.centre, speed)
@@ -95,7 +123,9 @@ class Scan:
         rays = probes[:, None, None] - (steering.mics - origins[:, None]) @ rotations
         rays /= np.linalg.norm(rays, axis=3, keepdims=True).clip(1e-300)
         slopes = np.quantile(np.sqrt(rays.var(axis=2).mean(axis=1)), 0.75, axis=0)
-        counts = np.pi * (band.low + band.high) / speed * slopes * extent / step + 3 * region.free
+        counts = (
+            np.pi * (band.low + band.high) / speed * slopes * extent / PHASE_STEP + 3 * region.free
+        )
         counts /= max(1, counts.clip(1).prod() / MOST_POINTS) ** (1 / max(region.free.sum(), 1))
         counts = np.where(region.free, counts.clip(2), 1).astype(int)
         return [np.linspace(*span) for span in zip(region.low, region.high, counts, strict=True)]
@@ -103,8 +133,8 @@ class Scan:
     def _power(self, band: Band, points: np.ndarray, moves: bool) -> np.ndarray:
         return self.focus(band, points, moves, int(np.clip(BUDGET / len(points), *INSTANTS)))
 
-    def _moving_peaks(self, band: Band) -> np.ndarray:
-        ticks = self.ticks(band)
+    def _moving_peaks(self, band: Band, region: Region) -> np.ndarray:
+        ticks = self.ticks(band, region)
         points = mesh(ticks)
         power = self._power(band, points, True)
         power *= self.fit.motion.top_speeds(points) < FASTEST * self.fit.steering.speed_of_sound
@@ -160,4 +190,4 @@ class Scan:
         points = (layout.centre + ranges[:, None, None] * directions).reshape(-1, 3)
         if distances(self.centre, layout.centre[None])[0] > layout.aperture:
             return points
-        return np.vstack([points, mesh(self.ticks(band))])
+        return np.vstack([points, mesh(self.ticks(band, self.region))])

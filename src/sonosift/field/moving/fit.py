@@ -4,7 +4,7 @@ Spectra here are *densities*: the variance that white noise of the same height w
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
@@ -14,11 +14,13 @@ from sonosift.acoustics.motion import Motion
 from sonosift.acoustics.steering import Steering
 from sonosift.field.moving.blocks import Block, between, binned, even_size, squares
 from sonosift.field.moving.passage import Passage
+from sonosift.field.moving.sweeping import Sweeps
 from sonosift.parallel import map_slices
 
 Result = TypeVar("Result")
 
 DOPPLER_FACTORS = 24  # quantiles that stand for all of a passage's
+NEGLIGIBLE = 1e-4  # of the sound, which a last sweep may still move
 TINY = 1e-30
 
 
@@ -39,6 +41,13 @@ class Emitter:
     def doppler_factors(self) -> np.ndarray:
         """Some that stand for all."""
         return doppler_factors(self.passages)
+
+    def nearest_range(self) -> float:
+        """Metres from the array, where it comes nearest."""
+        return min(p.steering.ranges(p.course[::8]).min() for p in self.passages)
+
+
+State = tuple[dict[Emitter, Emitter], list[np.ndarray], Motion]
 
 
 class Fit:
@@ -95,16 +104,6 @@ class Fit:
         self._subtract(emitter, -1)
         self.emitters.remove(emitter)
 
-    def update(self, emitter: Emitter) -> None:
-        """Let it take what it can of the residual."""
-
-        def work(n: int) -> None:
-            emitter.beams[n] += absorb(emitter.passages[n], self.residuals[n])
-
-        self.each(work)
-        self._measure(emitter)
-        self._spectra = self._noise = None
-
     def move(self, emitter: Emitter, place: np.ndarray) -> None:
         """Fit it anew at `place`, by the fit's present `motion`."""
         self._subtract(emitter, -1)
@@ -112,11 +111,38 @@ class Fit:
         emitter.beams = self.each(lambda n: absorb(emitter.passages[n], self.residuals[n]))
         self._measure(emitter)
         if emitter.passages[0].relaxation < 1:
-            self.update(emitter)
+            self.solve()
 
-    def sweep(self) -> None:
+    def solve(self) -> None:
+        """Share the sound out anew among the emitters."""
+        negligible = NEGLIGIBLE * len(self.steering.mics) * (self.total + 0.01 * self.total.mean())
+        negligible += self.noise
+
+        def work(n: int) -> None:
+            passages, beams = (
+                [e.passages[n] for e in self.emitters],
+                [e.beams[n] for e in self.emitters],
+            )
+            Sweeps(passages, beams, self.residuals[n]).run(negligible)
+            for emitter, beam in zip(self.emitters, beams, strict=True):
+                emitter.beams[n] = beam
+
+        self.each(work)
         for emitter in self.emitters:
-            self.update(emitter)
+            self._measure(emitter)
+        self._spectra = self._noise = None
+
+    def state(self) -> State:
+        """What `restore` needs to come back here."""
+        emitters = {e: replace(e, beams=list(e.beams)) for e in self.emitters}
+        return emitters, [residual.copy() for residual in self.residuals], self.motion
+
+    def restore(self, state: State) -> None:
+        emitters, self.residuals, self.motion = state
+        for emitter, earlier in emitters.items():
+            vars(emitter).update(vars(earlier))
+        self.emitters = list(emitters)
+        self._spectra = self._noise = None
 
     def _passages(self, place: np.ndarray, moves: bool) -> list[Passage]:
         motion = self.motion if moves else None

@@ -10,6 +10,7 @@ microphones get of a unit source. The adjoint is then its own inverse, and noise
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -17,13 +18,27 @@ import scipy
 from sonosift.acoustics.motion import Motion
 from sonosift.acoustics.steering import Steering
 from sonosift.compiled import kernel
-from sonosift.field.moving.blocks import Block, even_size
+from sonosift.field.moving.blocks import Block, even_size, spread_shares
 
 FINE = 8  # times a signal is oversampled: linear interpolation then errs by under -45 dB
 KNOT_ANGLE = 0.2  # radians that a path turns between knots: cubics err by 4e-5 of its radius
 STEPS = 4, 128  # samples between knots
 SPARE_KNOTS = 4  # at either end, for the cubics
 NUDGE = 1e-5  # of the array's aperture
+INSTANTS, FREQUENCIES = 24, 32  # at which sources are compared
+
+
+class Snapshots(NamedTuple):
+    """A source as if still, at some instants of a block, and at `frequencies` in radians a sample.
+
+    `vectors` `(instants, frequencies, mics)` have about unit length. `doppler` `(instants,)` is
+    the array's mean factor, and `loudness` the beam's power against its mean.
+    """
+
+    frequencies: np.ndarray
+    vectors: np.ndarray
+    doppler: np.ndarray
+    loudness: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,6 +171,24 @@ class Passage:
         tables = (np.ascontiguousarray(table.T) for table in (self.delays, unit))
         _invert(*tables, float(lead), float(self.step), made, gains)
         return made, gains
+
+    @cached_property
+    def snapshots(self) -> Snapshots:
+        weight = np.cumsum(self.block.window)
+        instants = weight.searchsorted(spread_shares(INSTANTS) * weight[-1])
+        frequencies = np.geomspace(np.pi / (16 * self.block.guard), np.pi, FREQUENCIES)
+        knots = self.arrivals.searchsorted(instants).clip(0, len(self.knots) - 1)
+        factors = np.vecdot(self.shares[knots], self.doppler[knots])
+        columns, x = np.divmod(instants, self.step)
+        before, after = self.received[0][:, columns + 1], self.received[0][:, columns + 2]
+        made = (before + x / self.step * (after - before)).T
+        phases = (frequencies / factors[:, None])[..., None] * (made - made[:, :1])[:, None]
+        phases, sizes = phases.astype(np.float32), np.sqrt(self.shares[knots], dtype=np.float32)
+        vectors = sizes[:, None] * (np.cos(phases) + 1j * np.sin(phases))
+        vectors = vectors.reshape(INSTANTS, FREQUENCIES, -1, len(self.steering.mics)).sum(axis=2)
+        return Snapshots(
+            frequencies, vectors, factors, self.hearing[knots] / self.hearing[knots].mean()
+        )
 
     def gather(self, samples: np.ndarray) -> np.ndarray:
         """The spectrum of the beam that the adjoint makes of `samples` `(mics, n)`."""

@@ -14,13 +14,12 @@ import scipy
 from sonosift.acoustics.geometry import distances
 from sonosift.acoustics.motion import Motion
 from sonosift.compiled import kernel
-from sonosift.field.moving.blocks import even_size, squares
+from sonosift.field.moving.blocks import even_size, spread_shares, squares
 from sonosift.field.moving.fit import Fit
 from sonosift.parallel import map_slices
 
 OVERSAMPLING = 2.0  # of a band's envelope: reading its nearest sample then loses 0.3 dB
 POINTS_AT_ONCE = 1024
-GOLDEN = (np.sqrt(5) - 1) / 2  # steps that no rotor keeps time with
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +67,7 @@ class Band:
 
     def instants(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Blocks, and seconds within them, that share out the band's sound evenly."""
-        shares = (np.arange(count) + np.arange(count) * GOLDEN % 1) / count
-        found = self._energy.searchsorted(shares * self._energy[-1])
+        found = self._energy.searchsorted(spread_shares(count) * self._energy[-1])
         blocks, samples = np.divmod(found, self.signals.shape[2])
         return blocks, samples / self.rate
 

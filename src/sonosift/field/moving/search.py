@@ -1,14 +1,14 @@
-"""Add the likeliest emitter for as long as it stands out, and keep all of them in place."""
+"""Add the likeliest emitter for as long as it stands out, and keep only those that are needed."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from sonosift.acoustics.region import Region
-from sonosift.field.motions import FASTEST
 from sonosift.field.moving.candidates import Scan
-from sonosift.field.moving.fit import Emitter, Fit, as_made
-from sonosift.field.moving.scoring import Score, inverse, place_jacobian
+from sonosift.field.moving.copies import likeness
+from sonosift.field.moving.fit import TINY, Emitter, Fit, as_made
+from sonosift.field.moving.placing import Placer
 
 MOST_EMITTERS = 40
 TRIALS = 2  # candidates that may fail before the search ends
@@ -17,20 +17,30 @@ CELL_SAMPLES = 48  # independent ones in each band that is tested
 THRESHOLD = 20.0  # log-likelihood ratio
 DYNAMIC_RANGE = 1e-3  # of the sound at the same frequencies
 DEPTH = 1e-5  # of the sound at all frequencies
-FIRST_STEPS, LAST_STEPS = 5, 8
-TRUST = 0.8  # radians, rms over the array, that a step may change
-REACH = 0.3  # of its range, the same
-CLOSE, SETTLED = 0.05, 0.004  # radians of mismatch that are left during the search, and after it
+FIRST_STEPS, LATER_STEPS, LAST_STEPS = 8, 3, 10
+CLOSE, SETTLED = 0.04, 0.008  # radians of mismatch that are left during the search, and after it
+ALIKE = 0.25  # of its sound, from which an emitter may be a copy; chance gives a tenth of that
+FAINT = 0.2  # of the loudest other beam at its frequencies: a louder copy is a source too
+DECISIVE = (
+    4.0  # times all that is left at its frequencies: no error of the model is so like a point
+)
+MOST_TRACES = 2  # the search ends after so many in a row
 
 
 @dataclass(eq=False)
 class Search:
-    """Of `fit`, for moving sources in `region`, by the `band` `(bins,)` of bins that count."""
+    """For moving sources in `region`, and for whatever else sounds."""
 
-    fit: Fit
+    placer: Placer
     region: Region
-    band: np.ndarray
-    background: np.ndarray = field(default_factory=lambda: np.ones(1))
+
+    @property
+    def fit(self) -> Fit:
+        return self.placer.fit
+
+    @property
+    def band(self) -> np.ndarray:
+        return self.placer.band
 
     @property
     def capacity(self) -> int:
@@ -39,17 +49,32 @@ class Search:
 
     def run(self, wanted: int = 0) -> None:
         """At least `wanted` moving sources are added, however weak."""
-        fit = self.fit
-        while len(fit.emitters) < self.capacity:
+        fit, placer, traces, is_mended = self.fit, self.placer, 0, False
+        for _ in range(2 * self.capacity):
             is_short = sum(emitter.moves for emitter in fit.emitters) < wanted
+            if len(fit.emitters) >= self.capacity or (traces >= MOST_TRACES and not is_short):
+                break
             if (emitter := self._next(is_short)) is None:
                 break
+            if not is_mended and self._is_copy(emitter):
+                self._mend()  # the others may only have been left a little off
+                is_mended = True
+                continue
             fit.add(emitter)
-            self.settle([emitter], FIRST_STEPS, CLOSE)
+            placer.settle([emitter], FIRST_STEPS, CLOSE)
             if len(fit.emitters) > 1:
-                fit.sweep()
-                self.settle(fit.emitters, 1, CLOSE)
-        self.settle(fit.emitters, LAST_STEPS, SETTLED)
+                fit.solve()
+                placer.settle(fit.emitters, LATER_STEPS, CLOSE)
+            is_mended = self.is_trace(emitter)
+            traces = traces + 1 if is_mended else 0
+        self.settle()
+        self._prune(wanted)
+        if placer.restore(self.region.free, self.region.low):
+            fit.solve()
+            self.settle()
+
+    def settle(self) -> None:
+        self.placer.settle(self.fit.emitters, LAST_STEPS, SETTLED)
 
     def scan(self) -> Scan:
         frequencies = np.linspace(0, self.fit.rate / 2, self.fit.bins)
@@ -57,9 +82,47 @@ class Search:
         low, high = frequencies[self.band][[0, -1]]
         return Scan(self.fit, self.region, low - half, high + half)
 
+    def statistic(self, emitter: Emitter, power: np.ndarray) -> float:
+        """The log-likelihood ratio for a beam of this density `(bins,)` being a source's."""
+        ratios = (power / self._least(emitter))[self.band]
+        samples = self.fit.duration / (2 * self.fit.bins)
+        starts = np.arange(0, len(ratios), int(np.ceil(CELL_SAMPLES / samples)))
+        sizes = np.diff(starts, append=len(ratios))
+        ratios = np.maximum(np.add.reduceat(ratios, starts) / sizes, 1)
+        return float(samples * sizes @ (ratios - 1 - np.log(ratios)))
+
+    def is_trace(self, emitter: Emitter) -> bool:
+        """Whether it is a faint copy that only takes up some of what the model misses."""
+        fit, clear = self.fit, self._clear(emitter)
+        shares = clear * emitter.power / (clear @ emitter.power + TINY)
+        factors = emitter.doppler_factors()
+        everything = len(fit.steering.mics) * as_made(fit.total, factors)
+        left = len(fit.steering.mics) * as_made(fit.noise, factors)
+        is_faint = shares @ (emitter.power / everything) < FAINT / 2
+        return is_faint and shares @ (emitter.power / left) < DECISIVE and self._is_copy(emitter)
+
+    def _least(self, emitter: Emitter) -> np.ndarray:
+        """The density `(bins,)` that its beam may have without a source."""
+        fit = self.fit
+        floor = len(fit.steering.mics) * (DYNAMIC_RANGE * fit.total + DEPTH * fit.total.mean())
+        least = STANDING_OUT * fit.noise * self.placer.background + floor
+        return as_made(least, emitter.doppler_factors())
+
+    def _clear(self, emitter: Emitter) -> np.ndarray:
+        """Weights `(bins,)` on its power, by which bins count as far as it stands out in them."""
+        return (
+            self.band
+            * np.log(np.maximum(emitter.power / self._least(emitter), 1))
+            / (emitter.power + TINY)
+        )
+
+    def _is_copy(self, emitter: Emitter) -> bool:
+        others = [other for other in self.fit.emitters if other is not emitter]
+        return likeness(self.fit, emitter, others, self._clear(emitter)) > ALIKE
+
     def _next(self, is_forced: bool) -> Emitter | None:
         scan = self.scan()
-        self.background, candidates = scan.background(), scan.candidates()
+        self.placer.background, candidates = scan.background(), scan.candidates()
         for candidate in candidates[:TRIALS]:
             emitter = self._probe(candidate.place, candidate.moves)
             if self.statistic(emitter, emitter.power) > THRESHOLD:
@@ -70,47 +133,27 @@ class Search:
     def _probe(self, place: np.ndarray, moves: bool) -> Emitter:
         return self.fit.probe(place, moves, self.region.free | (not moves))
 
-    def statistic(self, emitter: Emitter, power: np.ndarray) -> float:
-        """The log-likelihood ratio for a beam of this density `(bins,)` being a source's."""
+    def _mend(self) -> None:
+        self.fit.solve()
+        self.settle()
+        if self.placer.release():
+            self.settle()
+
+    def _prune(self, wanted: int) -> None:
+        """Drop each copy without which the others, once settled, fit as well."""
         fit = self.fit
-        floor = len(fit.steering.mics) * (DYNAMIC_RANGE * fit.total + DEPTH * fit.total.mean())
-        least = STANDING_OUT * fit.noise * self.background + floor
-        ratios = (power / as_made(least, emitter.doppler_factors()))[self.band]
-        samples = fit.duration / (2 * fit.bins)
-        starts = np.arange(0, len(ratios), int(np.ceil(CELL_SAMPLES / samples)))
-        sizes = np.diff(starts, append=len(ratios))
-        ratios = np.maximum(np.add.reduceat(ratios, starts) / sizes, 1)
-        return float(samples * sizes @ (ratios - 1 - np.log(ratios)))
-
-    def settle(self, emitters: list[Emitter], steps: int, tolerance: float) -> None:
-        """Move each to its best place."""
-        for _ in range(steps):
-            noise = self.fit.noise * self.background
-            if not sum(self._step(emitter, noise, tolerance) for emitter in emitters):
-                break
-
-    def _step(self, emitter: Emitter, noise: np.ndarray, tolerance: float) -> bool:
-        """Whether it was worth moving."""
-        fit, free = self.fit, emitter.free
-        if not free.any():
-            return False
-        score = Score.of(fit, emitter, noise, self.band)
-        gradient, information = score.along(place_jacobian(fit, emitter, score.times)[..., free])
-        # What the array hardly hears, such as a far source's range, must not hold up the rest.
-        reach = REACH * min(
-            fit.steering.ranges(passage.course).min()
-            for passage in emitter.passages[:: max(len(emitter.passages) // 4, 1)]
-        )
-        damping = np.linalg.norm(inverse(information) @ gradient) > reach
-        stiffness = damping * np.linalg.norm(gradient) / reach * np.eye(free.sum())
-        step = inverse(information + stiffness) @ gradient
-        gain = step @ information @ step
-        if gain <= max(tolerance**2 * score.sharpness, 0.1):
-            return False
-        place = emitter.place.copy()
-        place[free] += step * min(1, TRUST * np.sqrt(score.sharpness / gain))
-        speed = fit.motion.top_speeds(place[None])[0] * emitter.moves
-        if speed >= FASTEST * fit.steering.speed_of_sound:
-            return False
-        fit.move(emitter, place)
-        return True
+        for emitter in sorted(fit.emitters, key=lambda own: own.power[self.band].sum()):
+            is_spare = not emitter.moves or sum(other.moves for other in fit.emitters) > wanted
+            if not (is_spare and self._is_copy(emitter)) or self.is_trace(emitter):
+                continue
+            state, parameters, before = fit.state(), self.placer.parameters, fit.noise
+            least = self._least(emitter)
+            fit.remove(emitter)
+            fit.solve()
+            self.placer.settle(fit.emitters, LATER_STEPS, SETTLED)
+            lost = len(fit.steering.mics) * as_made(
+                (fit.noise - before).clip(0), emitter.doppler_factors()
+            )
+            if self.statistic(emitter, lost * self._least(emitter) / least) > THRESHOLD:
+                fit.restore(state)
+                self.placer.parameters = parameters

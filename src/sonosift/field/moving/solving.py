@@ -8,11 +8,13 @@ from sonosift.acoustics.levels import decibels
 from sonosift.acoustics.region import Region
 from sonosift.errors import InputError, Limitation
 from sonosift.field.model import Ambient, SoundField
+from sonosift.field.moving.adjusting import Adjustments
 from sonosift.field.moving.blocks import Block, Cutting
 from sonosift.field.moving.fit import Emitter, Fit
 from sonosift.field.moving.listening import Heard, Listener
+from sonosift.field.moving.placing import Placer
 from sonosift.field.moving.scoring import standard_errors
-from sonosift.field.moving.search import LAST_STEPS, SETTLED, THRESHOLD, Search
+from sonosift.field.moving.search import THRESHOLD, Search
 from sonosift.field.problem import Problem
 from sonosift.field.source import Source
 from sonosift.parallel import own_threads
@@ -30,13 +32,18 @@ def solve_moving(problem: Problem, speed_error: float, position_error: float) ->
     listener = Listener(problem.measurement, problem.steering, problem.moving.motion)
     blocks = _telling_blocks(listener.cutting)
     fit = Fit(blocks, problem.steering, listener.rate, listener.motion, listener.bins)
-    search, wanted = Search(fit, problem.region, listener.band), problem.options.sources
+    duration, centre = listener.cutting.recording.duration, problem.steering.layout.centre
+    placer = Placer(fit, listener.band, Adjustments(problem.moving, duration, centre))
+    search, wanted = Search(placer, problem.region), problem.options.sources
     if (wanted or 0) > search.capacity:
         raise InputError(
             f"{len(problem.channels)} microphones tell at most {search.capacity} moving sources "
             "apart; give fewer as `sources`"
         )
     search.run(wanted or 0)
+    if wanted is None:
+        for trace in [emitter for emitter in fit.emitters if search.is_trace(emitter)]:
+            fit.remove(trace)
     heard = _heard(search, listener, keep_all=wanted is not None)
 
     sources = {}
@@ -77,7 +84,11 @@ def _heard(search: Search, listener: Listener, keep_all: bool) -> Heard:
         fit.emitters.sort(key=lambda emitter: -emitter.power[search.band].sum())
         places, move = [e.place for e in fit.emitters], [e.moves for e in fit.emitters]
         heard = replace(
-            listener, motion=fit.motion, places=places, move=move, background=search.background
+            listener,
+            motion=fit.motion,
+            places=places,
+            move=move,
+            background=search.placer.background,
         ).listen()
         # A brief sound is diluted in a long recording, so the share that is its own is judged.
         statistics = [
@@ -86,8 +97,8 @@ def _heard(search: Search, listener: Listener, keep_all: bool) -> Heard:
         if keep_all or min(statistics, default=np.inf) > THRESHOLD / 2:
             return heard
         fit.remove(fit.emitters[int(np.argmin(statistics))])
-        fit.sweep()
-        search.settle(fit.emitters, LAST_STEPS, SETTLED)
+        fit.solve()
+        search.settle()
 
 
 def _described(
@@ -98,7 +109,7 @@ def _described(
     received = {emitter: emitter.power[search.band].sum() for emitter in sources}
     listed, outside, fixed = [], [], []
     for emitter, source in sources.items():
-        edge = emitter.place.clip(region.low, region.high)
+        edge = np.where(region.free, emitter.place.clip(region.low, region.high), emitter.place)
         if not emitter.moves:
             fixed.append(emitter)
         elif not problem.region_given:
@@ -111,7 +122,10 @@ def _described(
     if wanted is not None:
         listed, outside = (listed + outside)[:wanted], (listed + outside)[wanted:]
     strong = STRONG * max((received[emitter] for emitter in listed), default=0)
-    messages: list[str] = [*problem.moving.notes]
+    messages: list[str] = [
+        *problem.moving.notes,
+        *search.placer.adjustments.note(search.fit.motion),
+    ]
     messages += [
         f"a strong source moves outside the region, near {region.label(emitter.place)}; widen the "
         "region to include it"

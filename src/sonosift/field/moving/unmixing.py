@@ -15,12 +15,11 @@ import scipy
 
 from sonosift.compiled import kernel
 from sonosift.field.moving.blocks import Block, binned, squares
-from sonosift.field.moving.fit import TINY, absorb, as_made, beam_energy, doppler_factors, on_beam
+from sonosift.field.moving.fit import TINY, as_made, beam_energy, doppler_factors, on_beam
 from sonosift.field.moving.passage import Passage
-from sonosift.field.moving.scanning import GOLDEN
+from sonosift.field.moving.sweeping import Sweeps
 
-SWEEPS = 6
-INSTANTS, FREQUENCIES = 24, 24
+NEGLIGIBLE = 3e-4  # of the sound, which a last sweep may still move
 LEAST_RESPONSE = 0.02  # of a beam to its own source: dividing by less would amplify errors
 NO_LEAK = 1e-6
 ROUNDS = 8  # of taking the others' leaks out of each spectrum
@@ -29,15 +28,13 @@ SMOOTHING = 3  # bins
 
 @dataclass(frozen=True, eq=False)
 class Unmixed:
-    """The `beams` of `passages`, and the `residual` `(mics, n)` of their `block`.
+    """A `block` after its `sweeps`.
 
     Spectra have `bins` from 0 Hz up. `background` `(bins,)` is as `Scan.background` gives it.
     """
 
     block: Block
-    passages: Sequence[Passage]
-    beams: Sequence[np.ndarray]
-    residual: np.ndarray
+    sweeps: Sweeps
     bins: int
     background: np.ndarray | float
 
@@ -46,12 +43,24 @@ class Unmixed:
         cls, block: Block, passages: Sequence[Passage], bins: int, background: np.ndarray | float
     ) -> Self:
         """Sound that cannot be told apart goes to the earlier of `passages`."""
-        residual = block.samples.copy()
-        beams = [absorb(passage, residual) for passage in passages]
-        for _ in range(_sweeps(passages) - 1):
-            for beam, passage in zip(beams, passages, strict=True):
-                beam += absorb(passage, residual)
-        return cls(block, passages, beams, residual, bins, background)
+        silence = [np.zeros(passage.size // 2 + 1, np.complex64) for passage in passages]
+        sweeps = Sweeps(passages, silence, block.samples.copy())
+        some = block.samples[:: -(-len(block.samples) // 4)]
+        sound = binned(squares(block.transform(some)).mean(axis=0), bins) * bins / block.length
+        sweeps.run(NEGLIGIBLE * len(block.samples) * (sound + 0.01 * sound.mean()) + TINY)
+        return cls(block, sweeps, bins, background)
+
+    @property
+    def passages(self) -> Sequence[Passage]:
+        return self.sweeps.passages
+
+    @property
+    def beams(self) -> list[np.ndarray]:
+        return self.sweeps.beams
+
+    @property
+    def residual(self) -> np.ndarray:
+        return self.sweeps.residual
 
     @cached_property
     def noise_energy(self) -> np.ndarray:
@@ -71,10 +80,12 @@ class Unmixed:
     @cached_property
     def own_powers(self) -> np.ndarray:
         """What those would be for each source alone. By chance they may be negative."""
-        responses, noise_gains, dopplers, frequencies = self._responses()
+        responses, noise_gains = self.sweeps.responses()
+        dopplers = np.transpose([passage.snapshots.doppler for passage in self.passages])
+        frequencies = self.passages[0].snapshots.frequencies
         noise = self.noise_energy.mean(axis=0) * (self.bins - 1) / self.block.window.sum()
         grid = np.linspace(0, np.pi, self.bins)
-        at = np.interp(np.outer(dopplers, grid), frequencies, np.arange(FREQUENCIES))
+        at = np.interp(np.outer(dopplers, grid), frequencies, np.arange(len(frequencies)))
         at = at.round().astype(np.intp).reshape(*dopplers.shape, self.bins)
         excess = self.powers.copy()
         for k, passage in enumerate(self.passages):
@@ -82,7 +93,7 @@ class Unmixed:
             excess[k] -= gain * as_made(noise * self.background, doppler_factors([passage]))
         # Instants are few, so each stands for the Doppler shifts between it and the next.
         ratios = dopplers[:, :, None] / dopplers[:, None]
-        widths = 2 * np.ptp(ratios, axis=0) / INSTANTS
+        widths = 2 * np.ptp(ratios, axis=0) / len(ratios)
         own = np.zeros(excess.shape)
         _without_leaks(
             excess, np.ascontiguousarray(responses.transpose(2, 3, 0, 1)), at, ratios, widths, own
@@ -98,54 +109,6 @@ class Unmixed:
         return self.beams[index] * on_beam(
             (own / whole.clip(TINY)).clip(0, 1), len(self.beams[index])
         )
-
-    def _responses(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Each beam's power for each source `(instants, frequencies, beams, sources)` and for
-        noise; the Doppler factors `(instants, sources)`; and the frequencies heard, in radians a
-        sample."""
-        shares = (np.arange(INSTANTS) + np.arange(INSTANTS) * GOLDEN % 1) / INSTANTS
-        weight = np.cumsum(self.block.window)
-        instants = weight.searchsorted(shares * weight[-1])
-        frequencies = np.geomspace(
-            np.pi / min(self.bins, 16 * self.block.guard), np.pi, FREQUENCIES
-        )
-        vectors, dopplers, loudness = map(
-            np.array,
-            zip(*(_steering(p, instants, frequencies) for p in self.passages), strict=True),
-        )
-        vectors = vectors.transpose(1, 2, 0, 3)
-        gram = vectors.conj() @ vectors.swapaxes(2, 3)
-        solver = np.zeros(gram.shape, gram.dtype)
-        for _ in range(_sweeps(self.passages)):
-            for k, passage in enumerate(self.passages):
-                change = -(gram[:, :, [k]] @ solver)[:, :, 0]
-                change[..., k] += 1
-                solver[:, :, k] += passage.relaxation * change
-        mixing = solver @ gram
-        responses = squares(mixing) * loudness.T[:, None, None]
-        return responses, np.vecdot(solver, mixing).real, dopplers.T, frequencies
-
-
-def _sweeps(passages: Sequence[Passage]) -> int:
-    return 1 if len(passages) == 1 and passages[0].relaxation == 1 else SWEEPS
-
-
-def _steering(
-    passage: Passage, instants: np.ndarray, frequencies: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """At these samples of the block: vectors `(instants, frequencies, mics)` of about unit length,
-    and `(instants,)` the Doppler factor and the beam's power against its mean."""
-    knots = np.abs(passage.arrivals - instants[:, None]).argmin(axis=1)
-    shares, doppler = passage.shares[knots], passage.doppler[knots]
-    columns, x = np.divmod(instants, passage.step)
-    table = passage.received[0]
-    made = (table[:, columns + 1] + x / passage.step * np.diff(table)[:, columns + 1]).T
-    factors = np.vecdot(shares, doppler)
-    phases = (frequencies / factors[:, None])[..., None] * (made - made[:, :1])[:, None]
-    phases = phases.astype(np.float32)
-    vectors = np.sqrt(shares, dtype=np.float32)[:, None] * (np.cos(phases) + 1j * np.sin(phases))
-    vectors = vectors.reshape(*vectors.shape[:2], -1, len(passage.steering.mics)).sum(axis=2)
-    return vectors, factors, passage.hearing[knots] / passage.hearing[knots].mean()
 
 
 @kernel
