@@ -73,6 +73,8 @@ def declared_motion(
         raise InputError(f"cross-spectra have no time, so cannot follow `{kind}`; give a recording")
     if type(steering) is not PathSteering:
         raise InputError(f"`{kind}` needs the positions of omnidirectional microphones in the open")
+    if steering.propagation.room:
+        raise InputError(f"known walls are for still sources; leave out those or `{kind}`")
     start = round(options.time[0] * data.rate) / data.rate if options.time else 0.0
     if kind == "trajectory":
         return _along(as_trajectory(options.trajectory), start, data.duration, steering)

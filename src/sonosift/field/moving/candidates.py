@@ -28,6 +28,7 @@ STEADY_BINS, STEADY = 8, 1.3  # that are tested for a fixed source; times what c
 WIDER = 0.7  # of its longest side, by which the region is widened for what moves outside it
 MAIN_LOBE = 0.25  # of the sound in one of the two highest bands
 EXPLAINED = 0.01  # of the sound: what leaves less can lie outside unsought
+ORIGINS = 1.5  # times the highest peak that noise gives
 PREFERENCE = 0.9  # for a fixed candidate: on the axis of a rotor, both kinds are the same
 
 
@@ -48,6 +49,7 @@ class Scan:
         layout = fit.steering.layout
         limit = max(LOWEST * fit.steering.speed_of_sound / layout.aperture, high / WIDEST)
         self.bands = octaves(fit, max(low, min(limit, high / 2**FEWEST_OCTAVES)), high)
+        self._frozen: dict[Band, float] = {}
         self.centre = (region.low + region.high) / 2
         far = layout.centre + FURTHEST * layout.aperture * sphere_directions(
             DIRECTIONS, np.eye(3)[2]
@@ -105,6 +107,16 @@ class Scan:
         places = np.concatenate(peaks)
         promises = self.promises(places, moves) * (1 if moves else PREFERENCE)
         return [Candidate(p, moves, promise) for p, promise in zip(places, promises, strict=True)]
+
+    def frozen_share(self, band: Band) -> float:
+        """What one point, anywhere, gathers of the band's sound at a usual instant; 0 if no more
+        than of noise."""
+        if band not in self._frozen:
+            points, mics = self._surroundings(band), len(self.fit.steering.mics)
+            share = np.median(band.focus(points, None, self.centre, INSTANTS[0]).max(axis=1)) / mics
+            chance = 1 - len(points) ** (-1 / (mics - 1))
+            self._frozen[band] = share * (share > min(ORIGINS * chance, (chance + 1) / 2))
+        return self._frozen[band]
 
     def promises(self, places: np.ndarray, moves: bool) -> np.ndarray:
         total = np.zeros(len(places))

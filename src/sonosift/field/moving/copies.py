@@ -20,7 +20,7 @@ MOST_BLOCKS = 3
 def likeness(fit: Fit, emitter: Emitter, others: list[Emitter], counts: np.ndarray) -> float:
     """About the share of the emitter's sound that is coherent with that of `others`.
 
-    Each bin weighs as its sound does, times `counts` `(bins,)`.
+    Each frequency weighs as `counts` `(bins,)` says.
     """
     if not others:
         return 0.0
@@ -36,13 +36,15 @@ def likeness(fit: Fit, emitter: Emitter, others: list[Emitter], counts: np.ndarr
         frames = np.lib.stride_tricks.sliding_window_view(np.array(sounds), frame, axis=1)
         power = squares(scipy.fft.rfft(frames[:, :: frame // 2] * np.hanning(frame)))
         around = scipy.ndimage.uniform_filter1d(power, SURROUNDINGS).clip(TINY)
-        return (power / around - 1).ravel(), around.ravel()
+        return (power / around - 1).reshape(-1, power.shape[2]), around.reshape(-1, power.shape[2])
 
     own, loudness = spectrogram(emitter)
     counted = between(counts, np.linspace(0, len(counts), frame // 2 + 2))
-    weights = np.sqrt(loudness * np.resize(counted, len(loudness)))
-    theirs = np.transpose([spectrogram(other)[0] * weights for other in others])
-    shares = scipy.optimize.nnls(theirs, own * weights)[0]
-    return float(
-        min(shares.sum(), np.linalg.norm(theirs @ shares) / (np.linalg.norm(own * weights) + TINY))
-    )
+    # Only what stands out counts, and not the skirts of a band, which all spectra may share.
+    usual = loudness.mean(axis=0)
+    loudest = scipy.ndimage.maximum_filter1d(usual, SURROUNDINGS // 2)
+    weights = np.sqrt(loudness / loudest * counted)
+    theirs = np.transpose([(spectrogram(other)[0] * weights).ravel() for other in others])
+    own = (own * weights).ravel()
+    shares = scipy.optimize.nnls(theirs, own)[0]
+    return float(min(shares.sum(), np.linalg.norm(theirs @ shares) / (np.linalg.norm(own) + TINY)))

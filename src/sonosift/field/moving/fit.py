@@ -94,9 +94,6 @@ class Fit:
 
     def add(self, emitter: Emitter) -> None:
         """One that `probe` has just given."""
-        emitter.beams = [
-            p.relaxation * b for p, b in zip(emitter.passages, emitter.beams, strict=True)
-        ]
         self._subtract(emitter, 1)
         self.emitters.append(emitter)
 
@@ -110,8 +107,6 @@ class Fit:
         emitter.place, emitter.passages = place, self._passages(place, emitter.moves)
         emitter.beams = self.each(lambda n: absorb(emitter.passages[n], self.residuals[n]))
         self._measure(emitter)
-        if emitter.passages[0].relaxation < 1:
-            self.solve()
 
     def solve(self) -> None:
         """Share the sound out anew among the emitters."""
@@ -162,7 +157,7 @@ class Fit:
 
 def absorb(passage: Passage, residual: np.ndarray) -> np.ndarray:
     """Take out of `residual` what could be this passage's sound. Returns its beam's spectrum."""
-    beam = passage.gather(residual) * np.float32(passage.relaxation)
+    beam = passage.gather(residual)
     passage.subtract(beam, residual)
     return beam
 

@@ -36,6 +36,7 @@ class Heard:
     `spectra` `(emitters, bins)` are Pa² a bin at 1 m and at rest, from 0 Hz up, and `powers` the
     same as densities of the beams. `orders` `(emitters, n)` are those by order, or empty.
     `noise` `(mics, bins)` is Pa² a bin, and each of `activity` `(intervals, 2)` in seconds.
+    Under `resolved_from` hertz the emitters are not told apart.
     """
 
     spectra: np.ndarray
@@ -43,6 +44,7 @@ class Heard:
     orders: np.ndarray
     noise: np.ndarray
     activity: list[np.ndarray]
+    resolved_from: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +67,6 @@ class Listener:
         )
         assert recording and frame
         spread = steering.layout.aperture / steering.speed_of_sound
-        if steering.propagation.room:
-            probes = np.array([steering.layout.centre, self.motion.hub])
-            spread += np.ptp(
-                steering.propagation.paths(probes, steering.mics)[1], axis=(1, 2)
-            ).max()
         rpm = np.abs(self.motion.rpm([0, recording.duration])).mean()
         return Cutting.of(recording, frame, spread, 60 / rpm if rpm else 0.0)
 
@@ -115,8 +112,11 @@ class Listener:
         noise = np.zeros((recording.channels, self.bins))
         durations, hearing, window = np.zeros(count), np.zeros(count), 0.0
 
+        limits: list[float] = []
+
         def work(_: int, parts: Unmixed) -> tuple:
             own = [self._of_emitter(parts, k, hop) for k in range(count)]
+            limits.append(parts.resolved_from() if count else 0.0)
             return parts.block.start // hop, parts.block.window.sum(), parts.noise_energy, own
 
         for first, weight, left, own in self.blocks(work, "Measuring"):
@@ -135,6 +135,7 @@ class Listener:
             powers=energy / durations[:, None] * (self.bins - 1),
             orders=orders * (totals / orders.sum(axis=1).clip(TINY))[:, None],
             noise=noise / window * scale,
+            resolved_from=float(np.median(limits)) * self.rate / (2 * np.pi),
             activity=[
                 (_sounding(own, pause) * hop / self.rate).clip(0, recording.duration)
                 for own in frames

@@ -25,7 +25,7 @@ KNOT_ANGLE = 0.2  # radians that a path turns between knots: cubics err by 4e-5 
 STEPS = 4, 128  # samples between knots
 SPARE_KNOTS = 4  # at either end, for the cubics
 NUDGE = 1e-5  # of the array's aperture
-INSTANTS, FREQUENCIES = 24, 32  # at which sources are compared
+INSTANTS, FREQUENCIES = 24, 48  # at which sources are compared
 
 
 class Snapshots(NamedTuple):
@@ -69,11 +69,9 @@ class Passage:
         return self.motion.at(self.place, samples / self.rate)
 
     def paths(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Amplitudes, and delays in samples, each `(n, rows)`: a row is a path to a microphone."""
+        """Amplitudes, and delays in samples, each `(n, mics)`."""
         amplitudes, delays = self.steering.propagation.paths(positions, self.steering.mics)
-        return amplitudes.reshape(len(positions), -1), self.rate * delays.reshape(
-            len(positions), -1
-        )
+        return amplitudes[:, 0], self.rate * delays[:, 0]
 
     @cached_property
     def knots(self) -> np.ndarray:
@@ -104,12 +102,12 @@ class Passage:
 
     @property
     def delays(self) -> np.ndarray:
-        """Samples `(knots, rows)`."""
+        """Samples `(knots, mics)`."""
         return self._paths[1]
 
     @cached_property
     def doppler(self) -> np.ndarray:
-        """`(knots, rows)`: the frequency heard over that made, `1 / (1 - M_r)`."""
+        """`(knots, mics)`: the frequency heard over that made, `1 / (1 - M_r)`."""
         return 1 / (1 + np.gradient(self.delays, self.step, axis=0))
 
     @cached_property
@@ -119,15 +117,13 @@ class Passage:
 
     @cached_property
     def shares(self) -> np.ndarray:
-        """Each row's part `(knots, rows)` of the `hearing`."""
+        """Each microphone's part `(knots, mics)` of the `hearing`."""
         return self._paths[0] ** 2 * self.doppler / self.hearing[:, None]
 
     @cached_property
     def arrivals(self) -> np.ndarray:
-        """When each knot's direct sound is at the array, in samples of the block."""
-        return (
-            self.knots + self.delays[:, : len(self.steering.mics)].mean(axis=1) - self.block.start
-        )
+        """When each knot's sound is at the array, in samples of the block."""
+        return self.knots + self.delays.mean(axis=1) - self.block.start
 
     @cached_property
     def window(self) -> np.ndarray:
@@ -153,14 +149,8 @@ class Passage:
         return np.interp(np.arange(self.size), self.knots - self.knots[0], values)
 
     @cached_property
-    def relaxation(self) -> float:
-        """A step towards the least-squares beam that is safe where echoes add up in phase."""
-        paths = np.sqrt(self.shares.mean(axis=0)).reshape(-1, len(self.steering.mics))
-        return min(1.0, 1.5 / np.sum(paths.sum(axis=0) ** 2))
-
-    @cached_property
     def received(self) -> tuple[np.ndarray, np.ndarray]:
-        """The beam's sample and its gain, each `(rows, n)`, at every `step`-th one of the block.
+        """The beam's sample and its gain, each `(mics, n)`, at every `step`-th one of the block.
 
         They begin one step before the block.
         """
@@ -176,7 +166,7 @@ class Passage:
     def snapshots(self) -> Snapshots:
         weight = np.cumsum(self.block.window)
         instants = weight.searchsorted(spread_shares(INSTANTS) * weight[-1])
-        frequencies = np.geomspace(np.pi / (16 * self.block.guard), np.pi, FREQUENCIES)
+        frequencies = np.geomspace(np.pi / (64 * self.block.guard), np.pi, FREQUENCIES)
         knots = self.arrivals.searchsorted(instants).clip(0, len(self.knots) - 1)
         factors = np.vecdot(self.shares[knots], self.doppler[knots])
         columns, x = np.divmod(instants, self.step)
@@ -185,7 +175,6 @@ class Passage:
         phases = (frequencies / factors[:, None])[..., None] * (made - made[:, :1])[:, None]
         phases, sizes = phases.astype(np.float32), np.sqrt(self.shares[knots], dtype=np.float32)
         vectors = sizes[:, None] * (np.cos(phases) + 1j * np.sin(phases))
-        vectors = vectors.reshape(INSTANTS, FREQUENCIES, -1, len(self.steering.mics)).sum(axis=2)
         return Snapshots(
             frequencies, vectors, factors, self.hearing[knots] / self.hearing[knots].mean()
         )
@@ -202,19 +191,19 @@ class Passage:
 
     def sound_at(self, spectrum: np.ndarray, mic: int) -> np.ndarray:
         """The sound `(n,)` of the beam with this `spectrum` at one microphone."""
-        tables = (np.ascontiguousarray(t[mic :: len(self.steering.mics)]) for t in self.received)
+        tables = (table[[mic]] for table in self.received)
         sound = np.zeros((1, self.block.length), np.float32)
         _subtract(self._fine(-spectrum), *tables, _cubics(self.step), sound)
         return sound[0]
 
     def correlate(self, spectrum: np.ndarray, samples: np.ndarray) -> np.ndarray:
-        """The products `(knots, rows)` of `samples` with a beam's sound, summed near each knot."""
+        """The products `(knots, mics)` of `samples` with a beam's sound, summed near each knot."""
         sums = np.zeros(self.delays.shape)
         _correlate(self._fine(spectrum), *self.received, _cubics(self.step), samples, sums)
         return sums
 
     def slopes(self) -> np.ndarray:
-        """`(knots, rows, 3)`: samples of delay for each metre that the source is displaced."""
+        """`(knots, mics, 3)`: samples of delay for each metre that the source is displaced."""
         nudge = NUDGE * self.steering.layout.aperture
         moved = [self.paths(self.course + nudge * axis)[1] for axis in np.eye(3)]
         return np.stack([(delays - self.delays) / nudge for delays in moved], axis=2)
@@ -289,7 +278,7 @@ def _taps(
     early: np.ndarray,
     late: np.ndarray,
 ) -> None:
-    """For each sample of one row: its place in the fine beam, and the weights there and after."""
+    """For each sample of one microphone: its place in the fine beam, and the weights there and after."""
     step = cubics.shape[1]
     first, second, third, fourth = cubics[0], cubics[1], cubics[2], cubics[3]
     for n in range(len(made) - 3):
@@ -322,7 +311,7 @@ def _gather(
     following = fine[1:]
     for row in range(len(made)):
         _taps(made[row], gains[row], cubics, len(fine) - 2, index, early, late)
-        heard = samples[row % len(samples)]
+        heard = samples[row]
         for n in range(len(heard)):
             at, sample = index[n], heard[n]
             fine[at] += early[n] * sample
@@ -337,7 +326,7 @@ def _subtract(
     following = fine[1:]
     for row in range(len(made)):
         _taps(made[row], gains[row], cubics, len(fine) - 2, index, early, late)
-        heard = samples[row % len(samples)]
+        heard = samples[row]
         for n in range(len(heard)):
             heard[n] -= early[n] * fine[index[n]] + late[n] * following[index[n]]
 
@@ -356,7 +345,7 @@ def _correlate(
     following = fine[1:]
     for row in range(len(made)):
         _taps(made[row], gains[row], cubics, len(fine) - 2, index, early, late)
-        heard = samples[row % len(samples)]
+        heard = samples[row]
         for interval in range(made.shape[1] - 3):
             total = np.float32(0)
             for n in range(

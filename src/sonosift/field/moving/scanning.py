@@ -96,7 +96,7 @@ class Band:
             rotations, origins = motion.poses(made)
             where, seen = rotations @ centre + origins, (mics - origins[:, None]) @ rotations
             anchors, lead = np.zeros(len(points)), heard - made
-        detours = steering.direct().direct_delays(where) - distances(where, mics) / speed
+        detours = steering.direct_delays(where) - distances(where, mics) / speed
         offsets = ((seconds - lead)[:, None] + detours) * self.rate
         carrier = np.pi * (self.low + self.high) / self.rate
         result = np.empty((len(points), count), np.float32)

@@ -78,7 +78,7 @@ def standard_errors(
     """Metres `(3,)`: the random error, and that with a relative error of the speed of sound and
     one of the microphones' positions."""
     gain, weight = _weights(fit, emitter, fit.noise, band)
-    mics, free = len(fit.steering.mics), emitter.free
+    free = emitter.free
 
     def work(n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         passage = emitter.passages[n]
@@ -92,7 +92,7 @@ def standard_errors(
         return (
             np.tensordot(pull, changes, ([0, 1], [0, 1])),
             np.tensordot(passage.delays * passage.doppler, pull, 2),
-            by_mic.reshape(-1, mics, *by_mic.shape[1:]).sum(axis=0),
+            by_mic,
         )
 
     random, whole = np.zeros((2, 3))
@@ -126,6 +126,6 @@ def _energy(passage: Passage, beam: np.ndarray, gain: np.ndarray) -> np.ndarray:
 
 
 def _centred(passage: Passage, slopes: np.ndarray) -> np.ndarray:
-    """How much earlier each row's sound was made `(knots, rows, 3)`, less the mean of all rows."""
+    """How much earlier each microphone's sound was made `(knots, mics, 3)`, less the mean of all."""
     changes = slopes * passage.doppler[..., None]
     return changes - passage.shares[:, None] @ changes

@@ -1,6 +1,7 @@
 """Add the likeliest emitter for as long as it stands out, and keep only those that are needed."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +17,7 @@ STANDING_OUT = 1.5  # times the background: errors of the model raise a beam les
 CELL_SAMPLES = 48  # independent ones in each band that is tested
 THRESHOLD = 20.0  # log-likelihood ratio
 DYNAMIC_RANGE = 1e-3  # of the sound at the same frequencies
+RESOLVING, LEAST_RANGE = 1.5, 0.1  # wavelengths across the array; the range far below that
 DEPTH = 1e-5  # of the sound at all frequencies
 FIRST_STEPS, LATER_STEPS, LAST_STEPS = 8, 3, 10
 CLOSE, SETTLED = 0.04, 0.008  # radians of mismatch that are left during the search, and after it
@@ -24,6 +26,8 @@ FAINT = 0.2  # of the loudest other beam at its frequencies: a louder copy is a 
 DECISIVE = (
     4.0  # times all that is left at its frequencies: no error of the model is so like a point
 )
+JUDGED_OCTAVES = 4
+LOUDEST, GATHERED = 3, 0.6  # emitters; of what a point gathers at an instant
 MOST_TRACES = 2  # the search ends after so many in a row
 
 
@@ -67,6 +71,8 @@ class Search:
                 placer.settle(fit.emitters, LATER_STEPS, CLOSE)
             is_mended = self.is_trace(emitter)
             traces = traces + 1 if is_mended else 0
+            if len(fit.emitters) >= max(2 * LOUDEST, wanted) and self.misses_the_motion():
+                return  # more points would only chase the same sound
         self.settle()
         self._prune(wanted)
         if placer.restore(self.region.free, self.region.low):
@@ -91,37 +97,67 @@ class Search:
         ratios = np.maximum(np.add.reduceat(ratios, starts) / sizes, 1)
         return float(samples * sizes @ (ratios - 1 - np.log(ratios)))
 
+    def misses_the_motion(self) -> bool:
+        """Whether the loudest emitters together gather far less than one point does at an instant."""
+        fit, scan, gathered, possible = self.fit, self._opening, 0.0, 0.0
+        frequencies, mics = np.linspace(0, fit.rate / 2, fit.bins), len(fit.steering.mics)
+        everything = [mics * as_made(fit.total, e.doppler_factors()) for e in fit.emitters]
+        for band in scan.bands[-JUDGED_OCTAVES:]:
+            inside = (frequencies >= band.low) & (frequencies <= band.high)
+            pairs = zip(fit.emitters, everything, strict=True)
+            shares = sorted(
+                e.power[inside].sum() / (whole[inside].sum() + TINY) for e, whole in pairs
+            )
+            share = sum(shares[-LOUDEST:])
+            frozen = scan.frozen_share(band) if share < GATHERED else share
+            weight = fit.total[inside].sum() * band.high**2  # high bands are the harder test
+            gathered, possible = gathered + weight * min(share, frozen), possible + weight * frozen
+        return gathered < GATHERED * possible
+
+    @cached_property
+    def _opening(self) -> Scan:
+        """That of the recording itself; it is asked for before any emitter is added."""
+        return self.scan()
+
     def is_trace(self, emitter: Emitter) -> bool:
         """Whether it is a faint copy that only takes up some of what the model misses."""
         fit, clear = self.fit, self._clear(emitter)
-        shares = clear * emitter.power / (clear @ emitter.power + TINY)
+        shares = clear / (clear.sum() + TINY)
         factors = emitter.doppler_factors()
         everything = len(fit.steering.mics) * as_made(fit.total, factors)
         left = len(fit.steering.mics) * as_made(fit.noise, factors)
         is_faint = shares @ (emitter.power / everything) < FAINT / 2
         return is_faint and shares @ (emitter.power / left) < DECISIVE and self._is_copy(emitter)
 
+    @cached_property
+    def _dynamic_range(self) -> np.ndarray:
+        """`(bins,)`: it shrinks where the array is too small to keep the sources apart."""
+        steering = self.fit.steering
+        frequencies = np.linspace(0, self.fit.rate / 2, self.fit.bins)
+        corner = RESOLVING * steering.speed_of_sound / steering.layout.aperture
+        corner = min(corner, frequencies[self.band][-1] / 4)
+        ranges = DYNAMIC_RANGE * (1 + (corner / frequencies.clip(frequencies[1])) ** 4)
+        return np.minimum(ranges, LEAST_RANGE)
+
     def _least(self, emitter: Emitter) -> np.ndarray:
         """The density `(bins,)` that its beam may have without a source."""
         fit = self.fit
-        floor = len(fit.steering.mics) * (DYNAMIC_RANGE * fit.total + DEPTH * fit.total.mean())
+        floor = len(fit.steering.mics) * (
+            self._dynamic_range * fit.total + DEPTH * fit.total.mean()
+        )
         least = STANDING_OUT * fit.noise * self.placer.background + floor
         return as_made(least, emitter.doppler_factors())
 
     def _clear(self, emitter: Emitter) -> np.ndarray:
-        """Weights `(bins,)` on its power, by which bins count as far as it stands out in them."""
-        return (
-            self.band
-            * np.log(np.maximum(emitter.power / self._least(emitter), 1))
-            / (emitter.power + TINY)
-        )
+        """`(bins,)`: how far it stands out in each, in nepers."""
+        return self.band * np.log(np.maximum(emitter.power / self._least(emitter), 1))
 
     def _is_copy(self, emitter: Emitter) -> bool:
         others = [other for other in self.fit.emitters if other is not emitter]
         return likeness(self.fit, emitter, others, self._clear(emitter)) > ALIKE
 
     def _next(self, is_forced: bool) -> Emitter | None:
-        scan = self.scan()
+        scan = self.scan() if self.fit.emitters else self._opening
         self.placer.background, candidates = scan.background(), scan.candidates()
         for candidate in candidates[:TRIALS]:
             emitter = self._probe(candidate.place, candidate.moves)
@@ -146,14 +182,11 @@ class Search:
             is_spare = not emitter.moves or sum(other.moves for other in fit.emitters) > wanted
             if not (is_spare and self._is_copy(emitter)) or self.is_trace(emitter):
                 continue
-            state, parameters, before = fit.state(), self.placer.parameters, fit.noise
-            least = self._least(emitter)
+            state, parameters = fit.state(), self.placer.parameters
             fit.remove(emitter)
             fit.solve()
             self.placer.settle(fit.emitters, LATER_STEPS, SETTLED)
-            lost = len(fit.steering.mics) * as_made(
-                (fit.noise - before).clip(0), emitter.doppler_factors()
-            )
-            if self.statistic(emitter, lost * self._least(emitter) / least) > THRESHOLD:
+            again = self._probe(emitter.place, emitter.moves)
+            if self.statistic(again, again.power) > THRESHOLD:
                 fit.restore(state)
                 self.placer.parameters = parameters

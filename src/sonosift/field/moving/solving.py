@@ -12,6 +12,7 @@ from sonosift.field.moving.adjusting import Adjustments
 from sonosift.field.moving.blocks import Block, Cutting
 from sonosift.field.moving.fit import Emitter, Fit
 from sonosift.field.moving.listening import Heard, Listener
+from sonosift.field.moving.noticing import describe_motion
 from sonosift.field.moving.placing import Placer
 from sonosift.field.moving.scoring import standard_errors
 from sonosift.field.moving.search import THRESHOLD, Search
@@ -22,6 +23,7 @@ from sonosift.parallel import own_threads
 SEARCH_VALUES = 2**22  # samples times channels in which sources are sought
 FEWEST_BLOCKS = 4
 ON_EDGE = 3.0  # standard errors beyond the region, within which a source is listed on its edge
+UNRESOLVED = 0.15  # of a source's sound, from which its level may be half a decibel off
 STRONG = 0.1  # of the loudest source at the array: an emitter that is worth a word
 
 
@@ -57,7 +59,7 @@ def solve_moving(problem: Problem, speed_error: float, position_error: float) ->
             orders=heard.orders[k] if emitter.moves and heard.orders.size else None,
             activity=heard.activity[k],
         )
-    return _described(problem, search, sources, heard.noise[:, search.band].T)
+    return _described(problem, search, sources, heard)
 
 
 def _telling_blocks(cutting: Cutting) -> list[Block]:
@@ -102,7 +104,7 @@ def _heard(search: Search, listener: Listener, keep_all: bool) -> Heard:
 
 
 def _described(
-    problem: Problem, search: Search, sources: dict[Emitter, Source], noise: np.ndarray
+    problem: Problem, search: Search, sources: dict[Emitter, Source], heard: Heard
 ) -> SoundField:
     assert problem.moving
     region, wanted = search.region, problem.options.sources
@@ -145,6 +147,8 @@ def _described(
         problem = replace(
             problem, region=region.widened(np.reshape([e.place for e in listed], (-1, 3)))
         )
+    messages += _unresolved(problem, [sources[emitter] for emitter in listed], heard.resolved_from)
+    noise = heard.noise[:, search.band].T
     ambient = Ambient(
         noise,
         np.zeros(len(noise)),
@@ -153,4 +157,32 @@ def _described(
     )
     gains = np.ones(len(problem.channels))
     sound = problem.sound_field([sources[emitter] for emitter in listed], ambient, gains, messages)
-    return replace(sound, motion=search.fit.motion)
+    sound = replace(sound, motion=search.fit.motion)
+    return replace(sound, warnings=(*_doubts(sound, problem.moving.kind, search), *sound.warnings))
+
+
+def _unresolved(problem: Problem, sources: list[Source], limit: float) -> list[Limitation]:
+    is_low = problem.measurement.frequencies < limit
+    if all(s.spectrum[is_low].sum() <= UNRESOLVED * s.spectrum.sum() for s in sources):
+        return []
+    text = (
+        f"under {limit:.0f} Hz the array is too small to tell these sources apart, or from a "
+        "diffuse rumble, so that sound is shared out as in the octave above; `band` leaves it out"
+    )
+    return [Limitation(text)]
+
+
+def _doubts(sound: SoundField, kind: str, search: Search) -> list[str]:
+    """A warning if the sound does not move as was declared by an option of this `kind`."""
+    checks = f"`{kind.replace('track', 'trajectory')}`"
+    if search.fit.motion.is_rotation:
+        checks += ", `hub`, `axis`, the sense of rotation"
+    if search.misses_the_motion():
+        doubt = "poor fit: the sound does not move as given"
+    elif sound.ambient.fixed and not sound.sources:
+        doubt = "all the sources found stand still"
+    else:
+        return []
+    if found := describe_motion(sound):
+        doubt += f" ({found[0]})"
+    return [f"{doubt}; check {checks}, the microphones' positions and the region"]

@@ -13,7 +13,7 @@ import numpy as np
 from sonosift.field.moving.blocks import between, squares
 from sonosift.field.moving.passage import Passage
 
-MOST_RELAXATION = 1.75  # nearer to 2, what is resolved would ring for too long
+MOST_RELAXATION = 1.6  # nearer to 2, what is resolved would ring for too long
 MOST_SWEEPS = 12
 LOADING = 1e-3
 CELLS = 32  # bands in which a sweep's gain is judged
@@ -43,7 +43,7 @@ class Sweeps:
 
     def run(self, negligible: np.ndarray) -> None:
         """Until a sweep adds less to each beam than this density `(bins,)`."""
-        if len(self.passages) < 2 and all(passage.relaxation == 1 for passage in self.passages):
+        if len(self.passages) < 2:
             self.sweep(False)
             return
         edges = np.linspace(0, 1, CELLS + 1)
@@ -62,7 +62,7 @@ class Sweeps:
         """Let each take what it can of the residual. Returns what they took."""
         changes = []
         for k, passage in enumerate(self.passages):
-            change = passage.gather(self.residual) * np.float32(passage.relaxation)
+            change = passage.gather(self.residual)
             if over_relaxed:
                 snapshots = passage.snapshots
                 heard = np.linspace(0, np.pi, len(change)) * snapshots.doppler.mean()
@@ -82,12 +82,10 @@ class Sweeps:
             for k, passage in enumerate(self.passages):
                 change = -(self.gram[:, :, [k]] @ solver)[:, :, 0]
                 change[..., k] += 1
-                solver[:, :, k] += passage.relaxation * factors[:, [k]] * change
+                solver[:, :, k] += factors[:, [k]] * change
         mixing = solver @ self.gram
         loudness = np.transpose([passage.snapshots.loudness for passage in self.passages])
         return squares(mixing) * loudness[:, None, None], np.vecdot(solver, mixing).real
 
     def _factors(self, over_relaxed: bool) -> np.ndarray:
-        # With echoes a source's own step may be half too long already.
-        is_plain = not over_relaxed or self.passages[0].steering.propagation.room
-        return np.ones(self.gram.shape[1:3]) if is_plain else self.relaxations
+        return self.relaxations if over_relaxed else np.ones(self.gram.shape[1:3])

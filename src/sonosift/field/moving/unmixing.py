@@ -20,9 +20,12 @@ from sonosift.field.moving.passage import Passage
 from sonosift.field.moving.sweeping import Sweeps
 
 NEGLIGIBLE = 3e-4  # of the sound, which a last sweep may still move
-LEAST_RESPONSE = 0.02  # of a beam to its own source: dividing by less would amplify errors
-NO_LEAK = 1e-6
-ROUNDS = 8  # of taking the others' leaks out of each spectrum
+MIXED = 0.15  # of a source, that its beam loses or that others leak into it
+BLURRED = 0.25
+LEAST_SHARE = 0.01  # that a guess gives a source, from which it can still grow
+NO_LEAK = 1e-5
+PACE = 0.8  # of each update
+ROUNDS = 16  # of taking the others' leaks out of each spectrum
 SMOOTHING = 3  # bins
 
 
@@ -79,26 +82,31 @@ class Unmixed:
 
     @cached_property
     def own_powers(self) -> np.ndarray:
-        """What those would be for each source alone. By chance they may be negative."""
-        responses, noise_gains = self.sweeps.responses()
+        """What those would be for each source alone."""
+        responses, noise_gains = self._responses
         dopplers = np.transpose([passage.snapshots.doppler for passage in self.passages])
-        frequencies = self.passages[0].snapshots.frequencies
-        noise = self.noise_energy.mean(axis=0) * (self.bins - 1) / self.block.window.sum()
-        grid = np.linspace(0, np.pi, self.bins)
-        at = np.interp(np.outer(dopplers, grid), frequencies, np.arange(len(frequencies)))
-        at = at.round().astype(np.intp).reshape(*dopplers.shape, self.bins)
-        excess = self.powers.copy()
+        frequencies, grid = self.passages[0].snapshots.frequencies, np.linspace(0, np.pi, self.bins)
+        mixing, noise = np.empty((*responses.shape[2:], self.bins)), np.empty(self.powers.shape)
+        density = self.noise_energy.mean(axis=0) * (self.bins - 1) / self.block.window.sum()
         for k, passage in enumerate(self.passages):
-            gain = np.take_along_axis(noise_gains[..., k], at[:, k], 1).mean(axis=0)
-            excess[k] -= gain * as_made(noise * self.background, doppler_factors([passage]))
-        # Instants are few, so each stands for the Doppler shifts between it and the next.
-        ratios = dopplers[:, :, None] / dopplers[:, None]
-        widths = 2 * np.ptp(ratios, axis=0) / len(ratios)
-        own = np.zeros(excess.shape)
-        _without_leaks(
-            excess, np.ascontiguousarray(responses.transpose(2, 3, 0, 1)), at, ratios, widths, own
-        )
+            heard = grid * dopplers[:, k].mean()
+            mixing[k] = [np.interp(heard, frequencies, row) for row in responses[:, :, k].mean(0).T]
+            noise[k] = np.interp(heard, frequencies, noise_gains[..., k].mean(axis=0))
+            noise[k] *= as_made(density * self.background, doppler_factors([passage]))
+        own = _first_guess((self.powers - noise).clip(TINY), mixing)
+        ratios = np.quantile(dopplers[:, :, None] / dopplers[:, None], [0.05, 0.95], axis=0)
+        _deconvolve(self.powers + TINY, noise + TINY, mixing, ratios, own)
         return own
+
+    def resolved_from(self) -> float:
+        """Radians a sample, under which some beam holds too little of its own source to tell."""
+        own = np.einsum("tfkk->fk", self._responses[0]) / len(self._responses[0])
+        blurred = np.flatnonzero(own.min(axis=1) < BLURRED)
+        return float(self.passages[0].snapshots.frequencies[blurred[-1]]) if len(blurred) else 0.0
+
+    @cached_property
+    def _responses(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.sweeps.responses()
 
     def cleaned(self, index: int) -> np.ndarray:
         """The spectrum of that beam, through the Wiener filter of its source."""
@@ -111,35 +119,51 @@ class Unmixed:
         )
 
 
+def _first_guess(excess: np.ndarray, mixing: np.ndarray) -> np.ndarray:
+    """Each beam's own sound; where they are mixed, all of it shared out as in the octave above."""
+    own = np.einsum("kkf->kf", mixing)
+    is_mixed = (np.abs(own - 1) > MIXED) | (mixing.sum(axis=1) - own > MIXED)
+    guess = excess.copy()
+    for k, row in enumerate(is_mixed):
+        limit = len(row) if row.all() else int(row.argmin())
+        above = excess[:, limit : 2 * limit].sum(axis=1) if not row.all() else excess.sum(axis=1)
+        share = max(above[k] / above.sum(), LEAST_SHARE) if limit else 0.0
+        guess[k, :limit] = share * excess[:, :limit].sum(axis=0)
+    return guess
+
+
 @kernel
-def _without_leaks(
-    excess: np.ndarray,
-    responses: np.ndarray,
-    at: np.ndarray,
-    ratios: np.ndarray,
-    widths: np.ndarray,
-    own: np.ndarray,
+def _deconvolve(
+    powers: np.ndarray, noise: np.ndarray, mixing: np.ndarray, ratios: np.ndarray, own: np.ndarray
 ) -> None:
-    """Solve `excess_k(f) = Σ_j mean_t responses_kj(t, f) own_j(f · ratios_kj(t))`, by sweeps."""
-    count, bins = excess.shape
-    instants = len(at)
+    """Improve `own` towards `powers_k(f) = Σ_j mixing_kj(f) own_j(f') + noise_k(f)`.
+
+    `f'` runs between `f` times the two `ratios_kj`. The updates are multiplicative, so what the
+    beams cannot tell stays as it was guessed.
+    """
+    count, bins = powers.shape
     sums = np.zeros((count, bins + 1))
-    for _ in range(ROUNDS if count > 1 else 1):
-        for k in range(count):
-            leak, response = np.zeros(bins), np.zeros(bins)
-            for t in range(instants):
+    for _ in range(ROUNDS):
+        model = noise.copy()
+        for j in range(count):
+            sums[j, 1:] = np.cumsum(own[j])
+            for k in range(count):
                 for f in range(bins):
-                    response[f] += responses[k, k, t, at[t, k, f]] / instants
-                for j in range(count):
-                    for f in range(bins if j != k else 0):
-                        share = responses[k, j, t, at[t, k, f]]
-                        if share > NO_LEAK:
-                            middle, half = f * ratios[t, k, j] + 0.5, (1 + f * widths[k, j]) / 2
-                            inside = _below(sums[j], middle + half) - _below(sums[j], middle - half)
-                            leak[f] += share * inside / (2 * half * instants)
+                    if j == k:
+                        model[k, f] += mixing[k, k, f] * own[k, f]
+                    elif mixing[k, j, f] > NO_LEAK:
+                        low, high = f * ratios[0, k, j], f * ratios[1, k, j] + 1
+                        inside = max(_below(sums[j], high) - _below(sums[j], low), 0.0)
+                        model[k, f] += mixing[k, j, f] * inside / (high - low)
+        for j in range(count):
             for f in range(bins):
-                own[k, f] = (excess[k, f] - leak[f]) / max(response[f], LEAST_RESPONSE)
-                sums[k, f + 1] = sums[k, f] + max(own[k, f], 0.0)
+                found = expected = 0.0
+                for k in range(count):
+                    there = min(int(2 * f / (ratios[0, k, j] + ratios[1, k, j]) + 0.5), bins - 1)
+                    weight = mixing[k, j, there] / model[k, there]
+                    found += weight * powers[k, there] / model[k, there]
+                    expected += weight
+                own[j, f] *= (found / (expected + TINY)) ** PACE
 
 
 @kernel
