@@ -13,8 +13,9 @@ from sonosift.acoustics.motion import Motion
 from sonosift.errors import Limitation
 from sonosift.field.motions import Declared
 
-PACE, DRIFT = 0.01, 0.002  # of a rate or speed: its mean's error, and its changes
+PACE, DRIFT = 0.02, 0.002  # of a rate or speed: its mean's error, and its changes
 HUB, TILT = 0.01, 0.02  # of the hub's distance from the array; radians
+ASIDE = 0.1  # of those, across the way: a road's direction is better known than a speed
 TRACK = 0.03  # of the distance covered, for each term of a track's polynomial
 DEGREES = {"rpm": 3, "tacho": 0, "velocity": 2, "trajectory": 1, "track": 3}
 NUDGE = 1e-4
@@ -51,8 +52,14 @@ class Adjustments:
         if not parameters.any():
             return motion
         if not motion.is_rotation:
-            distance = np.linalg.norm(motion.velocity(np.linspace(*ends, 9)), axis=1).mean()
+            distance = np.linalg.norm(
+                motion.velocity(np.linspace(0, self.duration, 9)), axis=1
+            ).mean()
             changes = distance * self.duration * self._terms @ parameters.reshape(-1, 3)
+            way = np.diff(motion.at(motion.hub, ends), axis=0)[0]
+            if self.declared.kind != "track" and way.any():
+                along = np.outer(changes @ way, way) / (way @ way)
+                changes = along + ASIDE * (changes - along)
             return replace(motion, shifts=motion.shifts + changes)
         across = np.linalg.svd(motion.axis[None])[2][1:]
         hub = motion.hub + HUB * np.linalg.norm(motion.hub - self.centre) * parameters[:2] @ across

@@ -5,6 +5,7 @@ Spectra here are *densities*: the variance that white noise of the same height w
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -21,6 +22,7 @@ Result = TypeVar("Result")
 
 DOPPLER_FACTORS = 24  # quantiles that stand for all of a passage's
 NEGLIGIBLE = 1e-4  # of the sound, which a last sweep may still move
+RESOLVING, MOST_BLUR = 1.5, 100.0  # wavelengths across the array; the factor far below that
 TINY = 1e-30
 
 
@@ -29,6 +31,7 @@ class Emitter:
     """A source at `place`, with a passage and a beam's spectrum for each block.
 
     It may be moved along its `free` axes `(3,)`. `power` `(bins,)` is its beam's density.
+    `began_as_copy` says whether what it first took of the residual was like the others' sound.
     """
 
     place: np.ndarray
@@ -37,6 +40,7 @@ class Emitter:
     passages: list[Passage] = field(default_factory=list)
     beams: list[np.ndarray] = field(default_factory=list)
     power: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    began_as_copy: bool = False
 
     def doppler_factors(self) -> np.ndarray:
         """Some that stand for all."""
@@ -84,6 +88,14 @@ class Fit:
             power = np.sum(self.each(lambda n: squares(spectra[n]).mean(axis=0)), axis=0)
             self._noise = binned(power, self.bins) * (self.bins - 1) / self.duration + TINY
         return self._noise
+
+    @cached_property
+    def blur(self) -> np.ndarray:
+        """`(bins,)`: how many times more the beams err where the array is too small for them."""
+        frequencies = np.linspace(0, self.rate / 2, self.bins)
+        corner = RESOLVING * self.steering.speed_of_sound / self.steering.layout.aperture
+        corner = min(corner, self.rate / 8)
+        return np.minimum(1 + (corner / frequencies.clip(frequencies[1])) ** 4, MOST_BLUR)
 
     def probe(self, place: np.ndarray, moves: bool, free: np.ndarray) -> Emitter:
         """The emitter that would take the most from the residual. It is not added."""

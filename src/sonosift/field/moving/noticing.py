@@ -35,7 +35,7 @@ WIDEST_GAP, NO_GAP, DISTINCT = 0.3, 0.2, 0.6  # of the way; of the mean gap; sha
 ABREAST = 0.6  # cosine with a plane's normal, down to which a direction gives a place in it
 
 ROTOR_SECONDS = 1.5, 0.3  # the second for a rate that changes
-ROTOR_FRAME, ROTOR_BINS = 0.7, 4
+ROTOR_FRAME, ROTOR_BINS = 0.7, 3
 FEWEST_CYCLES, SURROUNDINGS = 4, 31  # in an excerpt; steps of its spectrum
 LINE, LINES = 6.0, 3  # times its surroundings; that are looked at, the lowest strong ones
 PARTS, PERSISTENT = 4, 0.4  # of an excerpt; how alike the cycle is in each and in the others
@@ -82,7 +82,7 @@ class _Watch:
 
     @cached_property
     def _power(self) -> np.ndarray:
-        """`(bins,)`: what the microphones share, with low frequencies preferred as easier to map."""
+        """`(bins,)`: the sound that can be placed. Low frequencies count more, as easier to map."""
         frequencies, csm = self.sound.frequencies, self.sound.csm
         power = diagonal(csm).mean(axis=1)
         above_noise = (power - np.quantile(power, 0.1)).clip(0) + 0.01 * power
@@ -95,13 +95,14 @@ class _Watch:
     def frame(self, crossings: float) -> int:
         return max(2 * round(crossings * self.crossing * self.recording.rate / 2), SHORTEST_FRAME)
 
-    def frequencies(self, frame: int, count: int) -> np.ndarray:
-        """The most telling of a `frame`'s bins, in hertz."""
+    def frequencies(self, frame: int, count: int, tilt: float = 0.0) -> np.ndarray:
+        """The most telling of a `frame`'s bins, in hertz; higher ones with a positive `tilt`."""
         width = self.recording.rate / frame
         power = np.bincount(np.rint(self.sound.frequencies / width).astype(int), self._power)
         power[:2] = 0  # an offset leaks into these
-        best = np.argsort(-power)[:count]
-        return np.sort(best[power[best] >= 0.01 * power.max()]) * width
+        power *= power >= 0.01 * power.max()
+        best = np.argsort(-power * np.arange(len(power)) ** tilt)[:count]
+        return np.sort(best[power[best] > 0]) * width
 
     def spectra(self, samples: np.ndarray, frame: int, frequencies: np.ndarray) -> np.ndarray:
         """`(bins, mics, frames)`, half a frame apart."""
@@ -233,6 +234,7 @@ def _bearings(watch: _Watch) -> tuple[np.ndarray, np.ndarray, float]:
     beams = vectors.conj().swapaxes(1, 2) @ spectra.reshape(*spectra.shape[:2], -1)
     power = squares(beams).sum(axis=0).reshape(len(directions), len(starts), -1).sum(axis=2).T
     is_clear = power.max(axis=1) > CLEAR * np.median(power, axis=1)
+    power = (power - np.median(power, axis=0)).clip(0)  # without what stays in one place
     peaks = directions[power.argmax(axis=1)]
     weights = (power - 0.8 * power.max(axis=1, keepdims=True)).clip(0)
     found = (weights * (peaks @ directions.T > np.cos(min(beam, 1)))) @ directions
@@ -244,7 +246,8 @@ def _rotation(watch: _Watch, seconds: float) -> tuple[str, str] | None:
     frame, (start, length) = watch.frame(ROTOR_FRAME), watch.span(seconds)
     if length < SURROUNDINGS * frame or watch.steering.layout.dimensions < 2:
         return None
-    frequencies = watch.frequencies(frame, ROTOR_BINS)
+    # Low frequencies make the clearest cycle, but only high ones resolve many blades.
+    frequencies = np.union1d(*(watch.frequencies(frame, ROTOR_BINS, tilt) for tilt in (0, 2)))
     spectra = _unit(watch.spectra(watch.recording.read(start, start + length), frame, frequencies))
     for cycles in _lines(spectra):
         parts = _cyclic_spectra(spectra, cycles)

@@ -278,7 +278,7 @@ def _taps(
     early: np.ndarray,
     late: np.ndarray,
 ) -> None:
-    """For each sample of one microphone: its place in the fine beam, and the weights there and after."""
+    """For a microphone's samples: their places in the fine beam, and weights there and after."""
     step = cubics.shape[1]
     first, second, third, fourth = cubics[0], cubics[1], cubics[2], cubics[3]
     for n in range(len(made) - 3):

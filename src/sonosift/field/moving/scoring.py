@@ -110,7 +110,10 @@ def _weights(
     fit: Fit, emitter: Emitter, noise: np.ndarray, band: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """`(bins,)`: the Wiener gain of its beam, and the inverse of the noise there."""
-    own = as_made(noise + MODEL_ERROR * (fit.total + fit.total.mean()), emitter.doppler_factors())
+    floor = MODEL_ERROR * (fit.total + fit.total.mean())
+    own = as_made(
+        (noise + floor) * (fit.blur if len(fit.emitters) > 1 else 1), emitter.doppler_factors()
+    )
     chance = 1 + CHANCE * np.sqrt(2 * fit.bins / fit.duration)
     return band * (1 - chance * own / emitter.power.clip(own)).clip(0), 1 / own
 
@@ -126,6 +129,6 @@ def _energy(passage: Passage, beam: np.ndarray, gain: np.ndarray) -> np.ndarray:
 
 
 def _centred(passage: Passage, slopes: np.ndarray) -> np.ndarray:
-    """How much earlier each microphone's sound was made `(knots, mics, 3)`, less the mean of all."""
+    """How much earlier each microphone's sound was made `(knots, mics, 3)`, less their mean."""
     changes = slopes * passage.doppler[..., None]
     return changes - passage.shares[:, None] @ changes

@@ -17,7 +17,6 @@ STANDING_OUT = 1.5  # times the background: errors of the model raise a beam les
 CELL_SAMPLES = 48  # independent ones in each band that is tested
 THRESHOLD = 20.0  # log-likelihood ratio
 DYNAMIC_RANGE = 1e-3  # of the sound at the same frequencies
-RESOLVING, LEAST_RANGE = 1.5, 0.1  # wavelengths across the array; the range far below that
 DEPTH = 1e-5  # of the sound at all frequencies
 FIRST_STEPS, LATER_STEPS, LAST_STEPS = 8, 3, 10
 CLOSE, SETTLED = 0.04, 0.008  # radians of mismatch that are left during the search, and after it
@@ -28,7 +27,7 @@ DECISIVE = (
 )
 JUDGED_OCTAVES = 4
 LOUDEST, GATHERED = 3, 0.6  # emitters; of what a point gathers at an instant
-MOST_TRACES = 2  # the search ends after so many in a row
+MOST_TRACES = 3  # the search ends after so many in a row
 
 
 @dataclass(eq=False)
@@ -60,7 +59,8 @@ class Search:
                 break
             if (emitter := self._next(is_short)) is None:
                 break
-            if not is_mended and self._is_copy(emitter):
+            emitter.began_as_copy = self.is_copy(emitter)
+            if emitter.began_as_copy and not is_mended:
                 self._mend()  # the others may only have been left a little off
                 is_mended = True
                 continue
@@ -98,7 +98,7 @@ class Search:
         return float(samples * sizes @ (ratios - 1 - np.log(ratios)))
 
     def misses_the_motion(self) -> bool:
-        """Whether the loudest emitters together gather far less than one point does at an instant."""
+        """Whether the loudest emitters gather far less than one point does at an instant."""
         fit, scan, gathered, possible = self.fit, self._opening, 0.0, 0.0
         frequencies, mics = np.linspace(0, fit.rate / 2, fit.bins), len(fit.steering.mics)
         everything = [mics * as_made(fit.total, e.doppler_factors()) for e in fit.emitters]
@@ -121,29 +121,21 @@ class Search:
 
     def is_trace(self, emitter: Emitter) -> bool:
         """Whether it is a faint copy that only takes up some of what the model misses."""
+        if not emitter.began_as_copy:
+            return False
         fit, clear = self.fit, self._clear(emitter)
         shares = clear / (clear.sum() + TINY)
         factors = emitter.doppler_factors()
         everything = len(fit.steering.mics) * as_made(fit.total, factors)
         left = len(fit.steering.mics) * as_made(fit.noise, factors)
         is_faint = shares @ (emitter.power / everything) < FAINT / 2
-        return is_faint and shares @ (emitter.power / left) < DECISIVE and self._is_copy(emitter)
-
-    @cached_property
-    def _dynamic_range(self) -> np.ndarray:
-        """`(bins,)`: it shrinks where the array is too small to keep the sources apart."""
-        steering = self.fit.steering
-        frequencies = np.linspace(0, self.fit.rate / 2, self.fit.bins)
-        corner = RESOLVING * steering.speed_of_sound / steering.layout.aperture
-        corner = min(corner, frequencies[self.band][-1] / 4)
-        ranges = DYNAMIC_RANGE * (1 + (corner / frequencies.clip(frequencies[1])) ** 4)
-        return np.minimum(ranges, LEAST_RANGE)
+        return is_faint and shares @ (emitter.power / left) < DECISIVE and self.is_copy(emitter)
 
     def _least(self, emitter: Emitter) -> np.ndarray:
         """The density `(bins,)` that its beam may have without a source."""
         fit = self.fit
         floor = len(fit.steering.mics) * (
-            self._dynamic_range * fit.total + DEPTH * fit.total.mean()
+            DYNAMIC_RANGE * fit.blur * fit.total + DEPTH * fit.total.mean()
         )
         least = STANDING_OUT * fit.noise * self.placer.background + floor
         return as_made(least, emitter.doppler_factors())
@@ -152,7 +144,7 @@ class Search:
         """`(bins,)`: how far it stands out in each, in nepers."""
         return self.band * np.log(np.maximum(emitter.power / self._least(emitter), 1))
 
-    def _is_copy(self, emitter: Emitter) -> bool:
+    def is_copy(self, emitter: Emitter) -> bool:
         others = [other for other in self.fit.emitters if other is not emitter]
         return likeness(self.fit, emitter, others, self._clear(emitter)) > ALIKE
 
@@ -180,7 +172,7 @@ class Search:
         fit = self.fit
         for emitter in sorted(fit.emitters, key=lambda own: own.power[self.band].sum()):
             is_spare = not emitter.moves or sum(other.moves for other in fit.emitters) > wanted
-            if not (is_spare and self._is_copy(emitter)) or self.is_trace(emitter):
+            if not (is_spare and self.is_copy(emitter)) or self.is_trace(emitter):
                 continue
             state, parameters = fit.state(), self.placer.parameters
             fit.remove(emitter)

@@ -107,7 +107,7 @@ def _described(
     problem: Problem, search: Search, sources: dict[Emitter, Source], heard: Heard
 ) -> SoundField:
     assert problem.moving
-    region, wanted = search.region, problem.options.sources
+    region, wanted, kind = search.region, problem.options.sources, problem.moving.kind
     received = {emitter: emitter.power[search.band].sum() for emitter in sources}
     listed, outside, fixed = [], [], []
     for emitter, source in sources.items():
@@ -133,6 +133,7 @@ def _described(
         "region to include it"
         for emitter in outside
         if received[emitter] > strong and not region.contains(emitter.place)
+        if not search.is_copy(emitter)  # an echo, as from the road
     ]
     messages += [
         Limitation(
@@ -158,7 +159,7 @@ def _described(
     gains = np.ones(len(problem.channels))
     sound = problem.sound_field([sources[emitter] for emitter in listed], ambient, gains, messages)
     sound = replace(sound, motion=search.fit.motion)
-    return replace(sound, warnings=(*_doubts(sound, problem.moving.kind, search), *sound.warnings))
+    return replace(sound, warnings=(*_doubts(sound, kind, search), *sound.warnings))
 
 
 def _unresolved(problem: Problem, sources: list[Source], limit: float) -> list[Limitation]:

@@ -79,7 +79,7 @@ class Sweeps:
         solver = np.zeros(self.gram.shape, self.gram.dtype)
         for over_relaxed in self.done:
             factors = self._factors(over_relaxed)
-            for k, passage in enumerate(self.passages):
+            for k in range(len(self.passages)):
                 change = -(self.gram[:, :, [k]] @ solver)[:, :, 0]
                 change[..., k] += 1
                 solver[:, :, k] += factors[:, [k]] * change
