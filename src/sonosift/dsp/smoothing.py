@@ -13,7 +13,7 @@ MOST_ROWS = 4096  # a denser table is averaged down to so many first
 
 
 def smoothed(times: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """`values` `(n,)` at `times`, on the stiffest cubic spline that stays within their jitter."""
+    """`values` `(n,)` at `times`, on a cubic spline with as few knots as their jitter allows."""
     if len(times) < ORDERS[0] + FEWEST_DIFFERENCES:
         return values
     deviation = min(
@@ -30,7 +30,8 @@ def smoothed(times: np.ndarray, values: np.ndarray) -> np.ndarray:
     with warnings.catch_warnings():  # FITPACK says so if it ends a little off the given residual
         warnings.simplefilter("ignore", RuntimeWarning)
         weights = np.sqrt(counts) / (SLACK * deviation)
-        spline = scipy.interpolate.splrep(x, y, weights, s=len(x))
+        knots = scipy.interpolate.splrep(x, y, weights, s=len(x))[0][4:-4]
+    spline = scipy.interpolate.splrep(x, y, weights, task=-1, t=knots)
     return scipy.interpolate.splev(times, spline)
 
 

@@ -4,6 +4,8 @@ from .arrays import line_array as line_array
 from .arrays import spiral_array as spiral_array
 from .babble import diffuse_babble as diffuse_babble
 from .babble import talker_in_noise as talker_in_noise
+from .machines import rotor as rotor
+from .machines import vehicle as vehicle
 from .moving import moving_image as moving_image
 from .points import free_field as free_field
 from .points import source_images as source_images
