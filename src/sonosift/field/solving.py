@@ -17,6 +17,7 @@ from sonosift.field.mapping.echoes import with_echoes_of_extents
 from sonosift.field.mapping.extended import with_extended_sources
 from sonosift.field.mapping.low_frequencies import without_unplaced_sound
 from sonosift.field.model import SoundField
+from sonosift.field.moving.noticing import undeclared_motion
 from sonosift.field.moving.solving import solve_moving
 from sonosift.field.problem import Problem
 from sonosift.field.screening import screened
@@ -46,6 +47,7 @@ def _by_phases(problem: Problem, solver: GridSolver | None, settings: Settings) 
         sound, explained = _solved(aligned(problem, lags), solver, settings)
     doubts = check_wiring(sound.measurement, sound.steering, sound.channels) + poor_fit(explained)
     doubts += unclaimed_tones(sound) + unmeasured_directions(sound)
+    doubts = undeclared_motion(sound) or doubts  # motion explains the others
     sound = replace(sound, warnings=(*doubts, *sound.warnings))
     return with_activity(with_systematic_errors(sound, problem))
 
