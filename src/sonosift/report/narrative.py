@@ -14,13 +14,14 @@ from sonosift.report.summary import coordinates
 
 EXPLAINED = 0.8  # of the sound at the microphones: if the sources make less, that is said
 DOMINANT = 0.25  # of the total: removing a fainter source changes little
+AUDIBLE_DB = 0.5  # a smaller lead is not worth a sentence
 NAMED = 3  # sources in the summary
 TONE_BINS = 4  # a Hann window spreads a tone over so many
 
 
 def hertz(frequency: float) -> str:
     """To three figures, such as "1.25 kHz"."""
-    rounded = float(f"{frequency:.3g}")
+    rounded = float(f"{frequency * (1 + 1e-12):.3g}")  # halves go up, as in the browser
     return f"{rounded / 1000:g} kHz" if rounded >= 1000 else f"{rounded:g} Hz"
 
 
@@ -148,8 +149,8 @@ def _on_the_loudest(scene: SoundField, total: float) -> list[str]:
         for number, source in enumerate(scene.sources[1:NAMED], 2)
     ]
     lines.append(f"Next {'are' if len(others) > 1 else 'is'} {' and '.join(others)}.")
-    if scene.medium.has_a_weighting and (leader := levels.a_weighted_db.argmax()):
-        lines.append(f"With A-weighting, source {leader + 1} is the loudest.")
+    if (weighted := levels.a_weighted_db).max() > weighted[0] + AUDIBLE_DB:  # NaN under water
+        lines.append(f"With A-weighting, source {weighted.argmax() + 1} is the loudest.")
     return lines
 
 

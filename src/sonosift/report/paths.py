@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sonosift.acoustics.levels import Medium
+from sonosift.acoustics.region import Region
 from sonosift.field.problem import Problem
 from sonosift.report.photo import Photo
 from sonosift.report.viewpoints import choose_views
@@ -58,7 +59,11 @@ def thinning(paths: Mapping[int, Path]) -> int:
 def path_views(problem: Problem, paths: Mapping[int, Path], photo: Photo | None) -> list[View]:
     marks = [np.empty((0, len(problem.region.names)))]
     marks += [path.coordinates[:: len(path.times) // 50 + 1] for path in paths.values()]
-    return choose_views(problem.region, problem.steering.layout, np.vstack(marks), photo)
+    marks += [path.coordinates[-1:] for path in paths.values()]
+    region, points = problem.region, np.vstack(marks)
+    if isinstance(region, Region) and not region.contains(points).all():  # a track may leave it
+        region = region.widened(points)
+    return choose_views(region, problem.steering.layout, points, photo)
 
 
 def middle(view: View, path: Path) -> np.ndarray:

@@ -24,6 +24,8 @@ from sonosift.report.viewer_data import (
 from sonosift.report.views import View
 
 FALLBACK = 1e-6  # of a track's mean spectrum, which shapes the cells where its audio is silent
+END_WINDOWS = 5
+STILL = 0.25  # radians, seen from the array: ends that are nearer count as one place
 DOUBTS = [
     "A track's level is measured in each window; how it divides among frequencies is taken from "
     "the track's audio.",
@@ -98,7 +100,7 @@ def _map(
     step = thinning(paths)
     drawn = [path.thinned(step) for path in paths.values()]
     return {
-        "region": box_data(problem.region),
+        "region": box_data(views[0].region),
         "views": [view_data(view, middles(view, paths)) for view in views],
         "coordinates": [point for path in drawn for point in path.coordinates.round(4).tolist()],
         "owners": [row for row, path in enumerate(drawn) for _ in path.times],
@@ -117,9 +119,23 @@ def _summary(problem: Problem, paths: Mapping[int, Path], duration: float) -> st
         loudest = max(energies, key=energies.__getitem__)
         share = narrative.percent(energies[loudest] / sum(energies.values()))
         lines.append(f"Track {loudest} makes the most of their sound: {share}.")
+    lines += [_course(problem, n, path) for n, path in list(paths.items())[: narrative.NAMED]]
     where = narrative.level_place(problem.steering.far_field)
     state = "calibrated" if problem.calibrated else "uncalibrated"
     return " ".join([*lines, f"Levels are in {problem.medium.unit} {where}, {state}."])
+
+
+def _course(problem: Problem, number: int, path: Path) -> str:
+    """Where it is at first and at last, each by a few windows, since single ones scatter."""
+    count = min(len(path.times) // 4 + 1, END_WINDOWS)
+    positions = problem.region.positions(path.coordinates)
+    ends = np.median([positions[:count], positions[-count:]], axis=1)
+    first, last = (
+        narrative.place_text(problem.region, e) for e in problem.region.coordinates(ends)
+    )
+    if np.linalg.norm(ends[1] - ends[0]) < STILL * problem.steering.ranges(ends).mean():
+        return f"Track {number} starts and ends near {last}."
+    return f"Track {number} goes from {first} to {last}."
 
 
 def _table(problem: Problem, paths: Mapping[int, Path]) -> tuple[list[str], list[list[str]]]:

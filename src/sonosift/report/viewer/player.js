@@ -87,7 +87,7 @@ function startAudio() {
     cancelAnimationFrame(frame);
     everyFrame();
   });
-  audio.addEventListener("ended", stop);
+  audio.addEventListener("pause", () => audio.ended && stop());
   load(takes[0], 0);
 }
 

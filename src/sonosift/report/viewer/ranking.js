@@ -6,7 +6,7 @@ import { decibels } from "./levels.js";
 import { whereabouts } from "./marks.js";
 import { fixed, percent } from "./numbers.js";
 import { bandText, chosenRow, rows, spanText, total, unit } from "./rows.js";
-import { optionOf, removeSector } from "./sectors.js";
+import { optionOf, removeSector, specOf } from "./sectors.js";
 import { placeText } from "./sheet.js";
 import { SELECTION, state, watch } from "./state.js";
 
@@ -56,6 +56,6 @@ export function startRanking() {
   watch(["chosen", "sectors"], () => {
     const sector = chosenRow()?.sector;
     byId("sector-chosen").hidden = !sector;
-    byId("sector-option").textContent = sector ? optionOf(sector) : "";
+    byId("sector-option").textContent = sector ? (hasTracks ? specOf : optionOf)(sector) : "";
   });
 }

@@ -10,7 +10,7 @@ function startFields(key, whole, shown) {
   const fields = [byId(`${key}-low`), byId(`${key}-high`)];
   const show = () => {
     for (const [end, field] of fields.entries()) {
-      field.placeholder = shown(whole[end]);
+      field.placeholder = rounded(whole[end], 3);
       field.value = state[key] ? shown(state[key][end]) : "";
     }
   };

@@ -6,13 +6,14 @@ import { data, duration } from "./data.js";
 import { byId, element, onDrag, rowButton } from "./dom.js";
 import { coloured } from "./heat.js";
 import { course, HEARD } from "./levels.js";
-import { highest, percent } from "./numbers.js";
+import { highest, percent, sum } from "./numbers.js";
 import { choose, seek } from "./player.js";
 import { chartedRows, sourceId, unit } from "./rows.js";
 import { change, SELECTION, state, watch } from "./state.js";
 
 const SPECTROGRAM_RANGE = 60; // decibels
 const DEEPEST = 50;
+const CURVE_POINTS = 200;
 const IN_MINUTES = 180; // seconds, from which the axis reads minutes
 const SVG = "http://www.w3.org/2000/svg"; // a name, not a request
 
@@ -100,9 +101,18 @@ function startLanes(chart) {
   return playhead;
 }
 
+// The means of neighbouring cells, or a curve of speech would be a hedge.
+function smoothed(values) {
+  const size = Math.ceil(values.length / CURVE_POINTS);
+  return Array.from({ length: Math.ceil(values.length / size) }, (_, n) => {
+    const cells = values.slice(n * size, (n + 1) * size);
+    return sum(cells) / cells.length;
+  });
+}
+
 export function startTime() {
   const { edges } = data.time;
-  const centres = edges.slice(1).map((end, cell) => (edges[cell] + end) / 2);
+  const centres = smoothed(edges.slice(1).map((end, cell) => (edges[cell] + end) / 2));
   const picture = spectrogram();
   const levels = new Chart(byId("history"), {
     height: 170,
@@ -115,8 +125,8 @@ export function startTime() {
   watch(["span"], () => picture.showBrush());
   watch([...SELECTION, "chosen", "layout"], () => {
     const sources = chartedRows().filter((row) => row.kind === "source");
-    const curves = sources.map((row) => curveOf(row, course(row.index)));
-    levels.draw(centres, [curveOf(HEARD_ROW, course(HEARD)), ...curves]);
+    const curves = sources.map((row) => curveOf(row, smoothed(course(row.index))));
+    levels.draw(centres, [curveOf(HEARD_ROW, smoothed(course(HEARD))), ...curves]);
   });
   const playheads = [picture.playhead, levels.playhead, startLanes(picture)];
   watch(["moment"], () => {
