@@ -11,7 +11,7 @@ from PIL import Image
 from selenium import webdriver
 from selenium.webdriver.support.ui import WebDriverWait
 
-FLAGS = "headless disable-gpu disable-quic no-first-run mute-audio "
+FLAGS = "headless disable-gpu disable-quic no-first-run mute-audio hide-scrollbars "
 FLAGS += "disable-background-networking disable-component-update disable-sync"
 RANKING = """return [...document.querySelectorAll("#ranked tr")].map((row) =>
     [row.querySelector("button"), ...row.querySelectorAll("td")].map((cell) => cell.textContent))"""
@@ -20,12 +20,13 @@ RANKING = """return [...document.querySelectorAll("#ranked tr")].map((row) =>
 class Reader:
     """Saved files go to the folder `downloads`."""
 
-    def __init__(self, downloads):
+    def __init__(self, downloads, logs_requests=True):
         options = webdriver.ChromeOptions()
         options.binary_location = shutil.which("chromium")
         for flag in FLAGS.split() + ["no-sandbox"] * (os.geteuid() == 0):
             options.add_argument(f"--{flag}")
-        options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+        logs = {"browser": "ALL", "performance": "ALL" if logs_requests else "OFF"}
+        options.set_capability("goog:loggingPrefs", logs)
         service = webdriver.ChromeService(shutil.which("chromedriver"))
         self.browser, self.downloads = webdriver.Chrome(options, service), downloads
         self.run, self.command = self.browser.execute_script, self.browser.execute_cdp_cmd

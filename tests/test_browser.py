@@ -28,7 +28,7 @@ pytestmark = pytest.mark.browser
 Keys = pytest.importorskip("selenium.webdriver").Keys
 
 TITLE = "</script><img src=x onerror=alert(1)> {{ 7*7 }} 1/2"
-ODD = '@SUM(1)</script><b>$_$'
+ODD = "@SUM(1)</script><b>$_$"
 SECTORS = {"left": "x=0:0.6", ODD: "x=-0.1:0.2,y=-0.5:0"}
 WITHIN = 0.1  # dB
 
@@ -59,7 +59,9 @@ def box(tmp_path_factory):
 def sky(tmp_path_factory):
     places, mics = 50 * unit_vectors([5, 130], [65, 70]), SPIRAL / 4
     samples = ss.simulate.free_field(noise(2, 0.6) * [[5], [2]], places, mics, RATE, 30).samples
-    return written(tmp_path_factory, "sky", samples, "--region=azimuth=0:360,elevation=0:90", mics=mics)
+    return written(
+        tmp_path_factory, "sky", samples, "--region=azimuth=0:360,elevation=0:90", mics=mics
+    )
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from scenes import RATE, noise
 
 import sonosift as ss
 from sonosift.report.history import MOST_CELLS, Historian, sampled_history
-from sonosift.report.listening import BUDGET, MIXTURE_BUDGET, Listening
+from sonosift.report.listening import BUDGET, Listening
 
 
 def streamed(gatherer, parts, size):
@@ -57,18 +57,18 @@ def test_short_audio_is_kept_whole_and_a_faint_part_is_heard():
     assert rate == RATE and np.corrcoef(audio, parts[1])[0, 1] > 0.9999 and audio.std() > 0.1
 
 
-@pytest.mark.parametrize(("count", "rate", "seconds"), [(20, 48000, 10), (6, RATE, 400)])
+@pytest.mark.parametrize(("count", "rate", "seconds"), [(20, 48000, 10), (16, RATE, 960)])
 def test_audio_keeps_to_its_budget(count, rate, seconds):
     listening, second = Listening(rate), noise(count, rate / RATE).astype(np.float32)
     for time in range(seconds):
-        parts = second * np.where(np.arange(count) == time // 50, 1, 0.1)[:, None]
+        parts = second * np.where(np.arange(count) == time // 60, 1, 0.1)[:, None]
         listening.add(parts, parts[0])
     takes = listening.takes()
     size = sum(len(take.address) for take in takes) * 3 / 4
-    assert size < BUDGET + MIXTURE_BUDGET * (seconds > 10)
+    assert size < 1.001 * BUDGET * (1 if seconds == 10 else 2)
     for part, take in enumerate(take for take in takes if take.part is not None):
-        assert take.part == part and take.end - take.start == 10
-        assert seconds == 10 or 50 * part <= take.start < 50 * (part + 1)
+        assert take.part == part and take.end - take.start >= 10
+        assert seconds == 10 or 60 * part <= take.start < take.end <= 60 * (part + 1)
 
 
 @pytest.mark.parametrize(

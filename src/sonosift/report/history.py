@@ -101,18 +101,20 @@ class Historian:
     def _add_frames(self, frames: np.ndarray) -> None:
         frames -= frames.mean(axis=2, keepdims=True)
         frames *= self._window
-        power = np.abs(scipy.fft.rfft(frames, overwrite_x=True)) ** 2
-        while self._frames + power.shape[1] > MOST_CELLS * self._frames_a_cell:
+        squares = scipy.fft.rfft(frames, overwrite_x=True).view(np.float32)
+        squares *= squares
+        while self._frames + frames.shape[1] > MOST_CELLS * self._frames_a_cell:
             for sums in (self._mixture, self._parts.swapaxes(0, 1)):
                 sums[: MOST_CELLS // 2], sums[MOST_CELLS // 2 :] = sums[::2] + sums[1::2], 0
             self._frames_a_cell *= 2
-        numbers = (self._frames + np.arange(power.shape[1])) // self._frames_a_cell
+        numbers = (self._frames + np.arange(frames.shape[1])) // self._frames_a_cell
         cells, firsts = np.unique(numbers, return_index=True)
-        self._frames += power.shape[1]
-        self._mixture[cells] += np.add.reduceat(power[0], firsts)
-        self._parts[:, cells] += np.add.reduceat(
-            np.add.reduceat(power[1:], self._starts, axis=2), firsts, axis=1
-        )
+        self._frames += frames.shape[1]
+        if self._frames_a_cell > 1:
+            squares = np.stack([part.sum(axis=1) for part in np.split(squares, firsts[1:], 1)], 1)
+        power = squares[..., ::2] + squares[..., 1::2]
+        self._mixture[cells] += power[0]
+        self._parts[:, cells] += np.add.reduceat(power[1:], self._starts, axis=2)
         self._spectra += power[1:].sum(axis=1)
 
 

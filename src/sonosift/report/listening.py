@@ -8,9 +8,8 @@ import soxr
 
 from sonosift.report.excerpts import PEAK, LoudestPieces, stacked, wav_address
 
-SECONDS = 10.0  # of an excerpt
-BUDGET = 5_500_000  # bytes of audio, at one a sample; a third more in the page
-MIXTURE_BUDGET = 4_000_000  # the same for the whole of a recording beside excerpts
+EXCERPT = 480_000  # samples at most: 30 s at 16 kHz
+BUDGET = 5_500_000  # bytes of audio, at one a sample; a third more in the page. Twice for excerpts
 RATES = (48_000, 32_000, 24_000, 16_000)  # hertz: the highest that fits is taken
 LOWEST_RATE = 8000  # that browsers play; slower recordings are speeded up to it
 AUDIBLE = 18_000  # hertz: a part that lies mostly above is slowed down
@@ -36,7 +35,7 @@ class Listening:
 
     def __init__(self, rate: float, budget: int = BUDGET) -> None:
         self._rate, self._budget = rate, budget
-        self._pieces = LoudestPieces(round(SECONDS * np.clip(rate, LOWEST_RATE, RATES[0])))
+        self._pieces = LoudestPieces(EXCERPT)
         self._whole: list[np.ndarray] | None = []
         self._mixture: list[np.ndarray] | None = []
         self._length = 0
@@ -60,34 +59,33 @@ class Listening:
         if self._whole is not None:
             rows = stacked(self._whole) if self._whole else np.empty((0, 0))
             pieces = [(n - 1 if n else None, 0, row) for n, row in enumerate(rows)]
-            return self._encoded(pieces[not with_mixture :], self._budget)
-        kept = self._pieces.kept()
-        loudest = np.argsort([-pair[0].std() for _, pair in kept])[:MOST_PARTS]
-        pieces = [(int(n), kept[n][0], kept[n][1][0]) for n in sorted(loudest)]
-        parts = self._encoded(pieces, self._budget)
+            return self._encoded(pieces[not with_mixture :])
+        pairs = self._pieces.kept()
+        loudest = sorted(np.argsort([-pair[0].std() for _, pair in pairs])[:MOST_PARTS].tolist())
+        size = int(self._budget * self._samples_a_byte / max(len(loudest), 1))
+        kept = {n: _loudest_stretch(*pairs[n], size) for n in loudest}
+        parts = self._encoded([(n, start, pair[0]) for n, (start, pair) in kept.items()])
         if not with_mixture:
             return parts
-        mixtures = {start: pair[1] for start, pair in (kept[n] for n in loudest[:20])}
+        mixtures = {start: pair[1] for start, pair in kept.values()}
         if self._mixture is not None:
             mixtures = {0: np.concatenate(self._mixture)}
         pieces = [(None, start, mixtures[start]) for start in sorted(mixtures)]
-        return self._encoded(pieces, MIXTURE_BUDGET) + parts
+        return self._encoded(pieces) + parts
 
     def _add_to_excerpts(self, parts: np.ndarray, mixture: np.ndarray, least: float) -> None:
         self._pieces.add(parts, mixture)
-        if self._mixture is not None and least <= MIXTURE_BUDGET:
+        if self._mixture is not None and least <= self._budget:
             self._mixture.append(mixture.astype(np.float32))
         else:
             self._mixture = None
 
-    def _encoded(
-        self, pieces: Sequence[tuple[int | None, int, np.ndarray]], budget: int
-    ) -> list[Playable]:
+    def _encoded(self, pieces: Sequence[tuple[int | None, int, np.ndarray]]) -> list[Playable]:
         samples = sum(len(audio) for _, _, audio in pieces)
         clock = np.clip(self._rate, LOWEST_RATE, RATES[0])  # at which they would be played in full
-        rate = next((r for r in RATES if samples * min(r / clock, 1) <= budget), RATES[-1])
+        rate = next((r for r in RATES if samples * min(r / clock, 1) <= self._budget), RATES[-1])
         rate = round(min(rate, clock))
-        subtype = "PCM_16" if 2 * samples * rate / clock <= budget else "ULAW"
+        subtype = "PCM_16" if 2 * samples * rate / clock <= self._budget else "ULAW"
         takes = []
         for part, start, audio in pieces:
             audio, speed = audio - audio.mean(), self._speed(audio)
@@ -105,3 +103,12 @@ class Listening:
         power = np.abs(np.fft.rfft(audio[: 2**20] - audio.mean())) ** 2
         heard = power[: round(2 * AUDIBLE / self._rate * len(power))].sum()
         return 1.0 if 2 * heard >= power.sum() else RATES[0] / self._rate
+
+
+def _loudest_stretch(start: int, pair: np.ndarray, size: int) -> tuple[int, np.ndarray]:
+    """At most `size` samples of `pair`, which begins at `start`, by the power of its first row."""
+    if pair.shape[1] <= size:
+        return start, pair
+    energy = np.cumsum(pair[0] ** 2, dtype=float)
+    first = int(np.argmax(energy[size:] - energy[:-size]))
+    return start + first, pair[:, first : first + size]

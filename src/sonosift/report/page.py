@@ -51,10 +51,12 @@ class Page:
         settings = dict(self.settings)
         if settings.get("command"):
             settings["command"] = command_by_names(settings["command"])
-        page = replace(self, warnings=warnings, notes=notes, settings=settings)
+        texts: dict[str, Any] = {"title": self.title, "summary": self.summary, "rows": self.rows}
+        texts |= {"warnings": warnings, "notes": notes, "settings": settings}
+        page = replace(self, **encodable(texts))
         html = render("viewer.html" if self.viewer else "report.html", page=page)
         with atomic_path(path, inputs) as temporary:
-            temporary.write_text(encodable(html), "utf-8")
+            temporary.write_text(html, "utf-8", "backslashreplace")
 
 
 def render(template: str, **values: Any) -> str:

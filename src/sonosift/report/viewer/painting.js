@@ -127,7 +127,8 @@ export function mapCaption() {
   let [what, band] = [`Level ${data.where}`, bandText()];
   let time = shownMoment() === null ? spanText() : `at ${seconds(state.moment, duration)}`;
   if (state.beams) {
-    const used = data.frequencies.filter((_, bin) => beamWeights()[bin]);
+    const weights = beamWeights();
+    const used = data.frequencies.filter((_, bin) => weights[bin]);
     [what, time] = ["Delay-and-sum level at the array", "whole recording"];
     if (used.length) band = bandText([used[0], used.at(-1)]);
   }
