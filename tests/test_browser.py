@@ -280,7 +280,7 @@ def test_a_source_is_selected_everywhere_and_plays(reader, rig, where):
 def test_the_menu_plays_and_the_map_can_follow_the_moment(reader, rig):
     reader.open(rig)("#listening").send_keys(Keys.DOWN)
     assert reader("#ranked .chosen button").text == "Source 1"
-    reader.wait(lambda: reader("#audio").get_property("played"))
+    reader.wait(lambda: reader("#audio").get_property("currentTime"))
     reader.run("document.getElementById('audio').pause()")
     reader("#moment").send_keys(Keys.END, Keys.PAGE_DOWN)
     assert "at 1.80 s" in reader("#map-caption").text
@@ -369,9 +369,45 @@ def test_cross_spectra_of_one_frequency_under_water(reader, tmp_path):
     assert coloured(reader.map())
 
 
+def test_a_rotor_has_orders(reader, tmp_path_factory):
+    def blade(times):  # 20 turns a second
+        return 0.3 * unit_vectors(7200 * times, 0) + (0, 0, 1)
+
+    mics, signal = SPIRAL[::2], 0.1 * in_band(noise(1, 0.6), 500, 3000)[0]
+    samples = ss.simulate.with_noise(ss.simulate.moving_image(signal, blade, mics, RATE), 30)
+    options = "--region", PLANE, "--rpm", "1200", "--hub", "0,0,1", "--sources", "1"
+    folder = written(tmp_path_factory, "fan", samples, *options, mics=mics)
+    assert reader.open(folder).levels() == pytest.approx(listed(folder), abs=WITHIN)
+    assert "1200 rpm" in reader(".brief").text and "time 0" in reader("#map-caption").text
+    drawn = "return document.querySelector('#orders canvas').toDataURL()"
+    whole = reader.run(drawn)
+    reader.point("#orders .u-over", (0.1, 0.5), (0.3, 0.5))
+    closer = reader.run(drawn)
+    reader("#orders").send_keys(Keys.DOWN * 5, Keys.ENTER)
+    assert len({whole, closer, reader.run(drawn)}) == 3
+    reader("#orders").send_keys(Keys.ESCAPE)
+    assert reader.run(drawn) == whole
+
+
+def test_sources_without_places(reader, take):
+    assert main(["decompose", "take.wav", "--channels", "1,16,32", "-o", "out"]) == 0
+    levels = reader.open(take / "out").levels()
+    assert levels and levels == pytest.approx(listed(take / "out"), abs=WITHIN)
+    reader("#ranked button").click()
+    reader.wait(lambda: reader("#audio").get_property("currentTime"))
+    assert not reader.all("#map") and reader.saved("#save-picture").stat().st_size
+    assert len(reader.saved_table("#save-ranking")) == len(levels)
+
+
+def test_no_track(reader, tmp_path_factory):
+    folder = written(tmp_path_factory, "still", noise(40, 1.5), "--region", PLANE, command="track")
+    reader.open(folder)("#moment").send_keys(Keys.PAGE_UP)
+    assert "No track was found" in reader(".brief").text and not reader.ranking()
+
+
 def test_the_page_of_enhance_plays_one_clip_at_a_time(reader, take):
     assert main(["enhance", "take.wav", "--channels", "1-3", "-o", "clean.wav", "--report"]) == 0
     first, second, *_ = reader.open(take).all("audio")
     first.send_keys(Keys.SPACE)
     second.send_keys(Keys.SPACE)
-    reader.wait(lambda: first.get_property("paused") and second.get_property("played"))
+    reader.wait(lambda: first.get_property("paused") and second.get_property("currentTime"))

@@ -63,7 +63,7 @@ class Listening:
         pairs = self._pieces.kept()
         loudest = sorted(np.argsort([-pair[0].std() for _, pair in pairs])[:MOST_PARTS].tolist())
         size = int(self._budget * self._samples_a_byte / max(len(loudest), 1))
-        kept = {n: _loudest_stretch(*pairs[n], size) for n in loudest}
+        kept = {n: _loudest_stretch(pairs[n][0], pairs[n][1], size) for n in loudest}
         parts = self._encoded([(n, start, pair[0]) for n, (start, pair) in kept.items()])
         if not with_mixture:
             return parts

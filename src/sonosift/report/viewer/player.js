@@ -95,8 +95,8 @@ export function startPlayer() {
   if (takes.length) startAudio();
   const slider = Object.assign(byId("moment"), { max: duration, step: duration / 200 });
   slider.addEventListener("input", () => {
-    change({ follows: true });
     seek(slider.valueAsNumber);
+    change({ follows: true });
   });
   byId("follows")?.addEventListener("change", (event) => change({ follows: event.target.checked }));
   watch(["moment", "follows"], () => {
