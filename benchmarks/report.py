@@ -132,17 +132,23 @@ def browse(folder, limit):
     report("  size", f"{(folder / 'report.html').stat().st_size / 1e6:.1f} MB", f"under {limit}")
     reader = Reader(folder, logs_requests=False)
     with reader.browser as browser:
+        reader.command("Performance.enable", {"timeDomain": "threadTicks"})
+
+        def busy():
+            """Milliseconds of CPU on the page's thread, since it was opened."""
+            metrics = reader.command("Performance.getMetrics", {})["metrics"]
+            return 1000 * next(m["value"] for m in metrics if m["name"] == "TaskDuration")
+
+        def show(measure, times, cpu, target):
+            figures = f"{np.median(times):.0f}, {max(times):.0f}; {cpu:.0f} ms"
+            report(f"  {measure}: median, worst; CPU", figures, target)
+
         opened = [reader.open(folder).browser.execute_async_script(OPENED) for _ in range(3)]
-        report(
-            "  opens, first and median of 3", f"{opened[0]:.0f}, {np.median(opened):.0f} ms", "1 s"
-        )
+        show("opens", opened, busy(), "1 s")
         for name, script in CONTROLS.items():
+            before = busy()
             times = [browser.execute_async_script(TIMED % script, turn) for turn in range(7)]
-            report(
-                f"  redraws: {name}, median and worst",
-                f"{np.median(times):.0f}, {max(times):.0f} ms",
-                "0.1 s",
-            )
+            show(f"redraws {name}", times, (busy() - before) / len(times), "0.1 s")
         assert not browser.get_log("browser")
 
 

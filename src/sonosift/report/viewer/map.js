@@ -23,7 +23,7 @@ let anchor = null; // the first corner of its sector
 function draw(draft = null) {
   const width = byId("map-area").clientWidth;
   const isPrinted = document.body.classList.contains("printing");
-  const tallest = isPrinted ? 420 : clamp(innerHeight - 250, 360, 620);
+  const tallest = isPrinted ? 400 : clamp(innerHeight - 250, 360, 620);
   painted = paintMap(canvas, width, tallest, Math.max(devicePixelRatio, 2 * isPrinted), draft);
   canvas.style.width = `${width}px`;
   const buttons = painted.marks.map(({ index, number: [x, y] }) => {
