@@ -34,12 +34,14 @@ MIXED_ORDERS = {3: (1, 0), 5: (2, 0), 6: (2, 1), 7: (3, 0), 8: (3, 1), 11: (3, 2
 class Ambisonics(CompactArray):
     """Channels that are `weights` `(mics,)` times the SN3D harmonics `acn` `(mics,)`.
 
-    Near sources are encoded as plane waves are, as both formats have it.
+    Near sources are encoded as plane waves are, as both formats have it. Each row of a `roll_off`
+    `(n, 1 + orders)` is a frequency in hertz, and the gain of each order there.
     """
 
     _: KW_ONLY
     acn: np.ndarray
     weights: np.ndarray
+    roll_off: np.ndarray | None = None
 
     @classmethod
     def ambix(cls, order: int) -> Self:
@@ -85,21 +87,29 @@ class Ambisonics(CompactArray):
         ranges: np.ndarray | None = None,
         dtype: type = np.complex128,
     ) -> np.ndarray:
-        return self._gains(directions).T[None].astype(dtype)
+        return (self._passed(frequencies)[..., None] * self._gains(directions).T).astype(dtype)
 
     def diffuse_coherence(
         self, frequencies: np.ndarray, points: np.ndarray | None = None
     ) -> np.ndarray:
-        power = self.weights**2 / (2 * self.orders + 1)
+        passed = np.broadcast_to(self._passed(frequencies), (len(frequencies), len(self.acn)))
+        power = (passed * self.weights) ** 2 / (2 * self.orders + 1)
+        mean = power.mean(axis=1, keepdims=True)
         if points is None:
-            matrix = np.diag(power / power.mean()).astype(frequencies.dtype)
-            return np.repeat(matrix[None], len(frequencies), axis=0)
+            return ((power / mean)[..., None] * np.eye(len(self.acn))).astype(frequencies.dtype)
         reach = np.linalg.norm(points - self.origin, axis=1)
         gains = self._gains((points - self.origin) / reach.clip(1e-300)[:, None])
         phases = np.outer(2 * np.pi * frequencies / self.speed_of_sound, reach)[..., None]
         orders = np.arange(self.orders.max() + 1)
         radial = 1j**orders * scipy.special.spherical_jn(orders, phases)
-        return radial[..., self.orders] * gains / power.mean()
+        return radial[..., self.orders] * gains * (passed / mean)[:, None]
+
+    def _passed(self, frequencies: np.ndarray) -> np.ndarray:
+        """Each channel's gain `(bins or 1, mics)` by the `roll_off`."""
+        if self.roll_off is None:
+            return np.ones((1, len(self.acn)))
+        known, *gains = self.roll_off.T
+        return np.transpose([np.interp(frequencies, known, each) for each in gains])[:, self.orders]
 
     def _gains(self, directions: np.ndarray) -> np.ndarray:
         return harmonics(directions, int(self.orders.max()))[:, self.acn] * self.weights

@@ -23,7 +23,7 @@ RANGES = (
 FAR_BETTER = 2.2  # times less misfit in the median band; an open one of the wrong size gives 1.7
 NO_MISFIT = 1e-4  # of the squared cross-spectra: the waves are no closer than that
 NOTE = (
-    "the microphones lie on a sphere of radius {:.3g} m, and a rigid one fits the sound far better "
+    "the microphones lie on a sphere, and a rigid one fits the sound far better "
     "than free air, so it was used; `rigid_sphere` skips this test"
 )
 

@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from sonosift.acoustics.ambisonics import Ambisonics
 from sonosift.acoustics.geometry import distances
 from sonosift.acoustics.sphere import RigidSphere
-from sonosift.acoustics.steering import PathSteering
+from sonosift.acoustics.steering import PathSteering, Steering
 from sonosift.dsp import speech
 from sonosift.dsp.covariance import diagonal
 from sonosift.dsp.health import named
 from sonosift.errors import Limitation
-from sonosift.field import baffle
+from sonosift.field import baffle, roll_off
 from sonosift.field.measurement import Measurement, loudest_in_bands
 from sonosift.field.problem import Problem
 
@@ -27,9 +28,12 @@ FLAT = 3.0  # dB between bands: a cover or a local source is not the same at all
 def screened(problem: Problem) -> Problem:
     """Without channels that hear none of the others' sound, and with gross gains corrected.
 
-    Microphones that the sound shows to be on a rigid sphere are put on it.
+    Microphones that the sound shows to be on a rigid sphere are put on it, and ambisonic orders
+    get the gains that it shows.
     """
     steering = problem.steering
+    if isinstance(steering, Ambisonics):
+        return _with_model(problem, roll_off.rolled_off(_opening(problem), steering), roll_off.NOTE)
     if len(steering.mics) < FEWEST_MICS or not isinstance(steering, PathSteering | RigidSphere):
         return problem
     opening = _opening(problem)
@@ -40,10 +44,13 @@ def screened(problem: Problem) -> Problem:
     if not baffle.may_be_baffled(mended.steering):
         return mended
     opening = opening if mended is problem else _opening(mended)
-    if (sphere := baffle.likelier_sphere(opening, mended.steering)) is None:
-        return mended
-    note = Limitation(baffle.NOTE.format(sphere.radius))
-    return replace(mended, steering=sphere, warnings=(*mended.warnings, note))
+    return _with_model(mended, baffle.likelier_sphere(opening, mended.steering), baffle.NOTE)
+
+
+def _with_model(problem: Problem, likelier: Steering | None, note: str) -> Problem:
+    if likelier is None:
+        return problem
+    return replace(problem, steering=likelier, warnings=(*problem.warnings, Limitation(note)))
 
 
 def _opening(problem: Problem) -> Measurement:

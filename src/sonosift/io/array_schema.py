@@ -17,6 +17,7 @@ from sonosift.errors import InputError
 
 Record = dict[str, Any]
 
+AMBISONIC_NAMES = ("acn", "weights", "roll_off")
 RESPONSE_NAMES = ("directions", "delays", "taps", "rate", "lead")
 
 
@@ -59,7 +60,7 @@ def _own_record(steering: Steering) -> tuple[str | None, Record]:
     if type(steering) is RigidSphere:
         return "rigid-sphere", {"centre": steering.centre, "radius": steering.radius}
     if type(steering) is Ambisonics:
-        return "ambisonics", {"acn": steering.acn, "weights": steering.weights}
+        return "ambisonics", {name: getattr(steering, name) for name in AMBISONIC_NAMES}
     if type(steering) is MeasuredArray:
         return "measured", {
             "responses": {name: getattr(steering.responses, name) for name in RESPONSE_NAMES},
@@ -77,7 +78,7 @@ def _read_own(record: Record, mics: np.ndarray, medium: Propagation) -> Steering
         case "rigid-sphere":
             return RigidSphere(mics, medium, centre=record["centre"], radius=record["radius"])
         case "ambisonics":
-            return Ambisonics(mics, medium, acn=record["acn"], weights=record["weights"])
+            return Ambisonics(mics, medium, **{name: record[name] for name in AMBISONIC_NAMES})
         case "measured":
             responses = ResponseSet(**{name: record["responses"][name] for name in RESPONSE_NAMES})
             own = {"rows": record["rows"], "centre": record["centre"]}

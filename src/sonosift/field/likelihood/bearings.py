@@ -10,6 +10,7 @@ from sonosift.acoustics.steering import Steering
 from sonosift.field.likelihood.space import ParameterSpace
 
 PROBES = 200  # directions from which the array's axes are learned
+BLUNTEST = 0.7  # radians of phase a radian of direction: that of first-order ambisonics
 NUDGE = 1e-3  # of a coordinate's natural unit
 TURNS = np.geomspace(1e-4, 180, 256)  # degrees
 
@@ -19,7 +20,8 @@ class Bearings:
     """A chart of the far field, on which directions that sound alike fall on one point.
 
     A bearing `(3,)` lies on a unit sphere for a solid array, a disc for a flat one and a segment
-    for a line. Distances between bearings are about radians, where the array is sharpest.
+    for a line. Distances between bearings are about radians, where the array is sharpest; on the
+    bluntest arrays they are less.
     """
 
     steering: Steering
@@ -45,7 +47,18 @@ class Bearings:
         features = self.steering.direction_features(sphere_directions(PROBES, np.eye(3)[2]))
         mean = features.mean(axis=0)
         _, widths, axes = np.linalg.svd(features - mean, full_matrices=False)
-        return mean, axes[:3].T * np.sqrt(PROBES / 3) / widths[0]
+        return mean, axes[:3].T * np.sqrt(PROBES / 3) / widths[0] * self._sharpness()
+
+    def _sharpness(self) -> float:
+        """1, or less for patterns so blunt at all frequencies that their errors are wider."""
+        if not self.steering.is_directional:
+            return 1.0
+        waves, probes = self.steering.plane_waves(), sphere_directions(PROBES, np.eye(3)[2])
+        frequency = min(waves.speed_of_sound / waves.layout.aperture, waves.highest_frequency)
+        near = probes + 0.1 * np.cross(probes, np.roll(probes, 1, axis=0))
+        turns = np.linalg.norm(near - probes, axis=1)
+        rate = waves.phase_gaps(probes, near, frequency).sum() / turns.sum()
+        return float(np.clip(rate, BLUNTEST, 1))
 
 
 def cell_numbers(bearings: np.ndarray, size: float) -> np.ndarray:
