@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from bodies import EARS, degrees_off, globe, played, sn3d, sphere_responses, talkers
 from scenes import RATE, noise
+from scipy import signal
 
 import sonosift as ss
 from sonosift.acoustics.geometry import unit_vectors
@@ -80,12 +81,34 @@ def test_first_order_in_diffuse_noise():
     assert scene.levels().total_db == pytest.approx([74] * 3, abs=0.7)
 
 
+def test_a_voice_with_a_steady_pitch_is_no_tone_in_a_room():
+    voice = talkers(1, 3)
+    hum = np.sin(2 * np.pi * 190 / RATE * np.arange(3 * RATE)) * np.abs(voice).mean() * 4
+    envelope = signal.oaconvolve(np.abs(voice[0]), np.hanning(1600), "same")
+    sound = voice + hum * envelope / envelope.mean()
+    diffuse = 0.03 * noise(4, 3) * np.sqrt([[1], [1 / 3], [1 / 3], [1 / 3]])
+    scene = ss.decompose(ss.Recording(sn3d(DIRECTIONS[:1])[:4] * sound + diffuse, RATE), "ambix")
+    assert len(scene.sources) == 1 and scene.is_reverberant and not scene.warnings
+
+
 @pytest.mark.parametrize("azimuth", [0, 45])
 def test_silent_and_equal_channels_are_sound_in_ambisonics(azimuth):
     direction = unit_vectors([azimuth], [0])
     scene = ss.decompose(ss.Recording(sn3d(direction) * talkers(1, 1), RATE), "ambix")
     assert len(scene.channels) == 9 and not scene.warnings and len(scene.sources) == 1
     assert degrees_off(scene, direction)[0] < 0.1
+
+
+def test_an_order_that_fades_at_low_frequencies_leaves_the_levels_right(tmp_path):
+    samples = sn3d(DIRECTIONS[:2]) @ talkers(2, 2)
+    frequencies = np.fft.rfftfreq(samples.shape[1], 1 / RATE)
+    samples[4:] = np.fft.irfft(np.fft.rfft(samples[4:]) * (frequencies / 1500).clip(0, 1) ** 2)
+    scene = ss.decompose(ss.Recording(samples + 1e-4 * noise(9, 2), RATE), "ambix")
+    assert scene.levels().total_db == pytest.approx([74, 74], abs=0.5) and "fade" in scene.notes[0]
+    ss.save_scene(scene, tmp_path)
+    np.testing.assert_array_equal(
+        ss.load_scene(tmp_path).steering.roll_off, scene.steering.roll_off
+    )
 
 
 def test_the_wrong_ambisonic_format_is_noticed():

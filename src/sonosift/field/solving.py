@@ -92,7 +92,7 @@ class _Search:
         if self.problem.options.sources is None:
             sound = with_extended_sources(sound, misfit(fit))
             sound = with_echoes_of_extents(sound, settings.walls)
-        return with_caveats(self.problem, without_unplaced_sound(sound), fit, settings)
+        return with_caveats(self.problem, without_unplaced_sound(sound), self.findings, settings)
 
 
 def _with_likelier_sign(found: _Search, settings: Settings) -> _Search:

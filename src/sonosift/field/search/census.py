@@ -97,7 +97,7 @@ def take_census(problem: Problem, settings: Settings) -> Census | None:
     ]
     sources, has_shared = _with_sustained(locator, parts, voted[:elected])
     sources += voted[elected:][: max(wanted - len(sources), 0)]  # the user's count stands
-    findings = _findings(locator, sources[:MAX_SOURCES])
+    findings = replace(_findings(locator, sources[:MAX_SOURCES]), voted=elected)
     is_clean = (is_dry or not findings.fit.ambient.is_reverberant) and not has_shared
     if problem.steering.is_directional:  # so many sources leave averages ambiguous
         is_clean &= 2 * len(sources) < len(problem.channels)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sonosift.field.likelihood.fit import Fit
+from sonosift.acoustics.geometry import distances
 from sonosift.field.model import Ambient, SoundField
 from sonosift.field.problem import Problem
 from sonosift.field.search.listing import Emitters, list_emitters
@@ -76,9 +76,11 @@ def _chosen(
     return listed, np.setdiff1d(outside, listed)
 
 
-def with_caveats(problem: Problem, sound: SoundField, fit: Fit, settings: Settings) -> SoundField:
-    """`sound`, which `fit` led to, with its warnings and notes."""
-    warnings, limits = [], settings.listing
+def with_caveats(
+    problem: Problem, sound: SoundField, findings: Findings, settings: Settings
+) -> SoundField:
+    """`sound`, which `findings` led to, with its warnings and notes."""
+    warnings, limits, fit = [], settings.listing, findings.fit
     if sound.ambient.outside and (problem.region_given or not sound.sources):
         share = (
             limits.strong_outside_in_rooms if fit.ambient.is_reverberant else limits.strong_outside
@@ -92,6 +94,8 @@ def with_caveats(problem: Problem, sound: SoundField, fit: Fit, settings: Settin
         ]
     if fit.ambient.is_reverberant:
         for index, spectrum in enumerate(sound.spectra.T):
+            if distances(sound.positions[index], fit.positions).argmin() < findings.voted:
+                continue  # a voice's pitch may hold most of its power, and did not place it
             is_lost = are_lost_in_echoes(sound.steering, sound.frequencies, spectrum, settings)
             if spectrum[is_lost].sum() > spectrum[~is_lost].sum():
                 warnings.append(_tone_warning(sound, index))

@@ -30,6 +30,7 @@ class Findings:
     """A final `fit`, with each emitter's `assignment`, detection `statistic` and `errors`.
 
     If the search `is_paused` at a crowd of sources, they are rough, and more may be left.
+    The first `voted` emitters were placed by their onsets, over a wide band.
     """
 
     fit: Fit
@@ -38,6 +39,7 @@ class Findings:
     errors: np.ndarray
     spectra: Spectra | None = None
     is_paused: bool = False
+    voted: int = 0
 
     @classmethod
     def of(cls, fit: Fit, settings: Settings) -> Self:

@@ -33,7 +33,8 @@ def needs_learning(sound: SoundField) -> bool:
         return False  # filters would learn the rig, which the beams know and cancel
     is_long = recording.duration >= speech.SHORTEST_EXCERPT * speech.time_scale(recording.rate)
     has_echoes = any(source.echoes for source in sound.sources)
-    is_crowded = len(sound.sources) > len(sound.mics)
+    # Where the sources fill a directional array's channels, its fit cannot show a room.
+    is_crowded = len(sound.sources) + sound.steering.is_directional > len(sound.mics)
     is_rough = has_echoes or is_crowded or not sound.has_positions or sound.is_reverberant
     return bool(sound.sources) and is_long and is_rough
 
