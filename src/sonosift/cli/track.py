@@ -12,6 +12,7 @@ from sonosift.cli import options
 from sonosift.cli.capture import Capture, stopped_by_signals
 from sonosift.cli.lines import complain, say
 from sonosift.errors import InputError
+from sonosift.field.tracking.options import WINDOW_OPTIONS
 from sonosift.limits import MAX_CHANNELS
 from sonosift.report.options import JOB_OPTIONS
 
@@ -23,9 +24,9 @@ if TYPE_CHECKING:
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "With - as the recording, raw samples are read from standard input."
     options.add_output(parser, "DIR")
-    options.add_recording(parser, {name: o for name, o in JOB_OPTIONS.items() if o.track})
+    shared = {name: option for name, option in JOB_OPTIONS.items() if option.track}
+    options.add_recording(parser, shared | WINDOW_OPTIONS)
     add = parser.add_argument
-    add("--window", metavar="SECONDS", type=values.positive, help="(default: 0.3 at audio rates)")
     formats = ("f32", "f64", "s16", "s24", "s32")
     add("--format", choices=formats, default="f32", help="of raw samples, little-endian")
     add(

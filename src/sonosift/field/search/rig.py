@@ -78,6 +78,14 @@ class Accounts:
         return cls(gain, spectra, are_own & spectra.any(axis=0), rises)
 
 
+def are_own(fit: Fit) -> np.ndarray:
+    """Which emitters are more than the rig's, judged on the bins of `fit` alone."""
+    if not (len(fit) and fit.bins.measurement.background):
+        return np.ones(len(fit), bool)
+    spectra = fit.bins.scale[:, None] * fit.gamma / fit.vectors.norms**2
+    return Accounts.of(fit.bins, fit.parameters, spectra, fit.ambient.has_diffuse).are_own
+
+
 def without_rig(
     problem: Problem, findings: Findings, settings: Settings
 ) -> tuple[Problem, Findings]:

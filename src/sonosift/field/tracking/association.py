@@ -4,7 +4,8 @@ Distances are over the range from the array, or between bearings, so they are ab
 """
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
 import scipy
@@ -13,7 +14,7 @@ from sonosift.acoustics.geometry import distances
 from sonosift.acoustics.steering import Steering
 from sonosift.dsp import speech
 from sonosift.field.likelihood.bearings import Bearings
-from sonosift.field.tracking.detections import Detection, positions_of
+from sonosift.field.tracking.detections import Detection, offsets, positions_of
 from sonosift.field.tracking.settings import Gating
 from sonosift.limits import MAX_TRACKS
 
@@ -27,13 +28,24 @@ class Track:
     `number` counts from 1, and is 0 until the track is confirmed.
     """
 
-    times: deque[float]
-    detections: deque[Detection]
+    times: deque[float] = field(default_factory=deque)
+    detections: deque[Detection] = field(default_factory=deque)
     number: int = 0
 
     def add(self, time: float, detection: Detection) -> None:
         self.times.append(time)
         self.detections.append(detection)
+
+    def forget(self, before: float, kept: int) -> None:
+        """Drop what is from `before` that time, but for the latest `kept`."""
+        while len(self.times) > kept and self.times[0] < before:
+            self.times.popleft()
+            self.detections.popleft()
+
+    def step(self, time: float) -> float:
+        """Seconds between its detections around `time`."""
+        nearest = int(np.abs(np.array(self.times) - time).argmin())
+        return min(each.step for each in islice(self.detections, max(nearest - 1, 0), nearest + 2))
 
     @property
     def positions(self) -> np.ndarray:
@@ -49,7 +61,7 @@ class Track:
 
         The line is followed for at most `coasting` seconds beyond them.
         """
-        times, positions = np.array(self.times), self.positions
+        times, positions = np.add(self.times, [d.lag for d in self.detections]), self.positions
         nearest = times[np.abs(times - time).argmin()]
         focus = np.clip(time, nearest - width, nearest + width)
         weights = np.array([detection.weight for detection in self.detections])
@@ -63,27 +75,35 @@ class Track:
 
 
 class Association:
-    """All tracks so far, for detections that come every `window` seconds."""
+    """All tracks so far, for detections that come every `window` seconds or more often."""
 
     def __init__(
         self, steering: Steering, window: float, time_scale: float, limits: Gating
     ) -> None:
         self._steering, self.window, self._limits = steering, window, limits
         self._chart = Bearings(steering)
-        self._pace = speech.WALKING_PACE / time_scale
+        self._pace = self._slowest = speech.WALKING_PACE / time_scale
         self._coasting = speech.LONGEST_PAUSE * time_scale
         self.confirmed: list[Track] = []
         self._tentative: list[Track] = []
 
-    def add(self, time: float, detections: list[Detection]) -> None:
-        limits = self._limits
+    def add(
+        self, time: float, detections: list[Detection], speed: float = 0, parts: int = 1
+    ) -> None:
+        """Those of one of a window's `parts`, whose sound turns by `speed` radians a second."""
+        # A ghost has more chances in many parts, and so each counts for less.
+        step, share = self.window / parts, 1 / np.sqrt(parts)
+        detections = [replace(d, step=step, evidence=share * d.evidence) for d in detections]
+        limits, self._pace = self._limits, max(self._slowest, speed)
         self._tentative = [track for track in self._tentative if self._may_wait(track, time)]
         left = self._assign(self.confirmed, time, [d for d in detections if not d.is_doubtful])
         unheard = [track for track in self.confirmed if track.times[-1] < time]
         self._assign(unheard, time, [d for d in detections if d.is_doubtful], limits.doubtful_gate)
         for detection in self._assign(self._tentative, time, left):
-            self._tentative.append(Track(deque(maxlen=limits.memory), deque(maxlen=limits.memory)))
+            self._tentative.append(Track())
             self._tentative[-1].add(time, detection)
+        for track in self.confirmed + self._tentative:
+            track.forget(time - (limits.look_ahead + 2) * self.window, limits.memory)
         self.confirm(1)
 
     def confirm(self, needed: float) -> None:
@@ -99,15 +119,64 @@ class Association:
         limits, positions = self._limits, np.empty((len(tracks), 3))
         for row, track in enumerate(tracks):
             width = limits.rough_smoothing if track.is_rough else limits.smoothing
-            positions[row] = track.at(time, width * self.window, self._coasting)
+            positions[row] = track.at(time, width * track.step(time), self._coasting)
         if self._steering.far_field:
             positions /= np.linalg.norm(positions, axis=1, keepdims=True)
         return positions
 
+    def speed(self, time: float) -> float:
+        """Ranges a second of the fastest track that was just heard, by its latest detections."""
+        speeds = [0.0]
+        for track in self.confirmed + self._tentative:
+            is_known = len(track.times) >= (1 if track.number else self._limits.known_pace)
+            if is_known and not track.is_rough and time - track.times[-1] < self.window:
+                step = track.step(time)
+                before, after = (
+                    self._ahead(track, track.times[-1] + n * step)[None] for n in (-1, 0)
+                )
+                speeds.append(
+                    offsets(self._steering, before, after, self._limits.far_ranging).item() / step
+                )
+        return max(speeds)
+
+    def is_new(self, detections: list[Detection], time: float) -> bool:
+        """Whether any clear one of `detections` is on no confirmed track's course at `time`."""
+        clear = [each for each in detections if not each.is_doubtful]
+        if not (clear and self.confirmed):
+            return bool(clear)
+        return bool(
+            np.any(self._gaps(self.confirmed, time, clear)[0].min(axis=0) > self._limits.gate)
+        )
+
+    def moved(self, positions: np.ndarray, start: float, end: float) -> np.ndarray:
+        """Where sources at `positions` `(n, 3)` at the time `start` will be at `end`."""
+        tracks = [
+            track
+            for track in self.confirmed + self._tentative
+            if track.times[-1] == start and len(track.times) > 1
+        ]
+        if not (tracks and len(positions)):
+            return positions
+        before, after = (np.array([self._ahead(t, time) for t in tracks]) for time in (start, end))
+        gaps = self._offsets(before, positions)
+        is_near = gaps.min(axis=0)[:, None] < self._limits.gate
+        moved = positions + (after - before)[gaps.argmin(axis=0)] * is_near
+        if self._steering.far_field:
+            moved /= np.linalg.norm(moved, axis=1, keepdims=True)
+        return moved
+
+    def _ahead(self, track: Track, time: float) -> np.ndarray:
+        """Its course at `time`, less the scatter of single detections."""
+        return track.at(time, self._limits.forecast * track.step(time), self._coasting)
+
+    def _offsets(self, known: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        return offsets(self._steering, known, positions, self._limits.ranging)
+
     def _may_wait(self, track: Track, time: float) -> bool:
         """A talker under louder ones wins a few votes now and then, so those may add up longer."""
         windows = self._limits.memory if track.is_rough else self._limits.look_ahead
-        return time - track.times[0] < (windows + 0.5) * self.window
+        is_young = time - track.times[0] < (windows + 0.5) * self.window
+        return is_young and time - track.times[-1] < (windows + 0.5) * track.detections[-1].step
 
     def _evidence(self, track: Track) -> float:
         """Beside a known source, a rough or a single detection may be one of its strays."""
@@ -121,7 +190,7 @@ class Association:
 
     def _seat(self, track: Track) -> np.ndarray:
         """Where it was last, less the scatter of single detections."""
-        return track.at(track.times[-1], self._limits.forecast * self.window, 0)
+        return self._ahead(track, track.times[-1])
 
     def _assign(
         self, tracks: list[Track], time: float, detections: list[Detection], widest: float = np.inf
@@ -150,16 +219,15 @@ class Association:
 
         A source has kept its course, or has stayed where it was.
         """
-        width, positions = self._limits.forecast * self.window, positions_of(detections)
-        expected = np.array([track.at(time, width, self._coasting) for track in tracks])
+        positions = positions_of(detections)
+        expected = np.array([self._ahead(track, time) for track in tracks])
         last = np.array(
             [self._seat(t) if t.is_rough else t.detections[-1].position for t in tracks]
         )
         is_rough = np.logical_or.outer(
             [t.is_rough for t in tracks], [d.is_rough for d in detections]
         )
-        gaps = np.minimum(distances(expected, positions), distances(last, positions))
-        gaps /= self._steering.ranges(last)[:, None]
+        gaps = np.minimum(self._offsets(expected, positions), self._offsets(last, positions))
         if is_rough.any():
             bearings = self._chart.of(positions)
             ahead, there = (distances(self._chart.of(p), bearings) for p in (expected, last))
@@ -170,14 +238,17 @@ class Association:
         """How far it may have strayed unheard. A seat stays narrow, or a newcomer would take it."""
         limits, silence = self._limits, time - track.times[-1]
         if len(track.times) < limits.known_pace:
-            return self._pace * (self.window if track.is_rough or track.number else silence)
-        times, positions = np.array(track.times), track.positions
+            return self._pace * (track.step(time) if track.is_rough or track.number else silence)
+        times, positions = (
+            np.array(track.times)[-limits.memory :],
+            track.positions[-limits.memory :],
+        )
         if track.is_rough:  # its steps are mostly scatter, so only their trend counts
             lag, bearings = len(times) // 2, self._chart.of(positions)
             moves = (bearings[lag:] - bearings[:-lag]) / (times[lag:] - times[:-lag])[:, None]
             speed = np.linalg.norm(np.median(moves, axis=0))
         else:
-            speeds = np.linalg.norm(np.diff(positions, axis=0), axis=1) / np.diff(times)
-            speed = 2 * np.median(speeds) / self._steering.ranges(positions[-1:])[0]
-        pace = min(limits.least_pace * self._pace + speed, 2 * self._pace)
+            steps = np.diagonal(self._offsets(positions[:-1], positions[1:]))
+            speed = 2 * np.median(steps / np.diff(times))
+        pace = min(limits.least_pace * self._slowest + speed, 2 * self._pace)
         return float(pace * min(silence, self._coasting))

@@ -27,11 +27,14 @@ class Stretch:
 
 
 class Pauses:
-    """For windows like the measurement `usual`. `stretches` are the latest quiet ones."""
+    """For windows like the measurement `usual`. `stretches` are the latest quiet ones.
+
+    `latest` is the last window's cross-spectra, of a few microphones.
+    """
 
     def __init__(self, usual: Measurement, steering: Steering, limits: Quiet) -> None:
         assert usual.recording and usual.frame
-        self._usual, self._limits = usual, limits
+        self.usual, self._limits = usual, limits
         self._rows = spread_out(steering.mics, limits.mics)
         self._steering = steering.select(self._rows)
         second = usual.time_scale * usual.recording.rate  # of speech, in samples
@@ -50,6 +53,7 @@ class Pauses:
             self._stretch(samples, window.rate)
             for samples in np.array_split(window.samples, self._count(window.length), axis=1)
         ]
+        self.latest = np.mean([stretch.csm for stretch in new], axis=0)
         self._recent.extend(new)
         self._levels.extend((stretch.loudness, stretch.power) for stretch in new)
         floor = np.quantile(np.array(self._levels)[:, 0], speech.PAUSE_SHARE)
@@ -75,12 +79,10 @@ class Pauses:
         return np.array([diagonal(s.csm).mean(axis=1, dtype=float) for s in self.stretches]) + TINY
 
     def measured(self, stretches: list[Stretch]) -> Measurement:
-        assert self._usual.recording
-        parts = [
-            self._usual.of(Recording(s.samples, self._usual.recording.rate)) for s in stretches
-        ]
+        assert self.usual.recording
+        parts = [self.usual.of(Recording(s.samples, self.usual.recording.rate)) for s in stretches]
         return replace(
-            self._usual,
+            self.usual,
             snapshots=sum(part.snapshots for part in parts),
             known_csm=np.mean([part.csm for part in parts], axis=0),
         )
@@ -90,12 +92,12 @@ class Pauses:
 
         `spectra` `(emitters, bins)` are as a microphone receives them.
         """
-        assert self._usual.recording
+        assert self.usual.recording
         limits, power = self._limits, self.powers
         shares = (spectra / power.mean(axis=0)).clip(0, 1) + TINY
         weights = shares / shares.sum(axis=1, keepdims=True)
         # Fluent speech has no true pauses, and what is left of it differs from one to the next.
-        snapshots = self._usual.snapshots / self._count(self._usual.recording.length)
+        snapshots = self.usual.snapshots / self._count(self.usual.recording.length)
         is_even = weights @ np.log(power).std(axis=0) * np.sqrt(snapshots) < limits.unevenness
         # Echoes are too late for these short frames to show, but weaker than the reverberation.
         own, rest = np.vecdot(weights, shares), weights @ (1 - shares.sum(axis=0)).clip(0)
@@ -117,7 +119,7 @@ class Pauses:
             return shared
         vectors = np.ones((len(bins), mics, 1 + len(positions)), complex)
         if len(positions):
-            vectors[..., 1:] = self._steering.vectors(positions, self._usual.frequencies[bins])
+            vectors[..., 1:] = self._steering.vectors(positions, self.usual.frequencies[bins])
         # The channels' gains may differ a little, so it is also tried with their powers made equal.
         sizes = np.sqrt(diagonal(csm[bins]) + TINY)
         capon = np.maximum(
@@ -143,9 +145,9 @@ class Pauses:
         return max(int(samples / self._shortest), 1)
 
     def _stretch(self, samples: np.ndarray, rate: float) -> Stretch:
-        assert self._usual.frame
+        assert self.usual.frame
         few = Recording(samples[self._rows], rate)
-        csm = welch.measure_csm(few, self._usual.frame, self._usual.frequencies)
+        csm = welch.measure_csm(few, self.usual.frame, self.usual.frequencies)
         power = diagonal(csm).mean(axis=1, dtype=float)
         return Stretch(samples, csm, power.sum(), np.log(power + TINY).mean())
 

@@ -22,6 +22,12 @@ class WindowFit:
     # A point so near a source, with under this share of its power, may be its blur.
     blur_angle: float = 0.25
     blur_share: float = 0.5
+    # In the parts of a cut window that is so many times the path of the fastest, and at least this.
+    paths: float = 1.5
+    least_apart: float = 0.04
+    # A far source's range hardly changes its phases, and settles only in so fine a fit.
+    polish: Refinement = field(default_factory=lambda: Refinement(10, 0.003))
+    ghost_share: float = 0.1  # of the loudest emitter in such a part: a fainter one may be a ghost
     hits: int = 3  # windows that confirm a track: ghosts come and go
     hits_in_rooms: int = 4  # and so do echoes
     burst: float = 4.0  # times all the last window's power: so sudden a sound is no ghost of it
@@ -78,6 +84,8 @@ class Gating:
     widest_gate: float = 0.8
     halo: float = 0.5  # nearer a track, evidence counts less: its floor and ceiling lie there
     dormant: float = 0.4  # of the gate, against a silent track: a passer-by keeps their number
+    ranging: float = 3.0  # apertures: further off, a difference of range counts the less
+    far_ranging: float = 20.0  # the same for a track's speed, which many detections tell
     least_pace: float = 1 / 60  # of a walker's: even a seated talker shifts
     known_pace: int = 3  # detections; fewer do not show whether a source moves
     # The deviation of the weights of a path's local line: for its positions, and to look ahead.
@@ -87,11 +95,53 @@ class Gating:
 
 
 @dataclass(frozen=True)
+class Pace:
+    """How motion is measured, and how finely a window is cut for it."""
+
+    mics: int = 4  # whose pairs are correlated
+    parts: tuple[int, ...] = (1, 2, 4)  # of a window, in which a ridge is taken as straight
+    widest_turn: float = 0.8  # of a source within one such part
+    most_slopes: int = 64  # a steeper line is found in the shorter parts
+    clear: float = 6.5  # standard deviations of a line: the best of all reaches 5 by chance
+    over_step: float = 2.0  # standard deviations over the best two level lines
+    mirrored: float = 0.4  # of its sum, along its mirror image in the highest level line
+    even: float = 0.4  # of its mean, which two thirds of its frames must reach
+    pairs: int = 2  # that must show a speed: one may err, and a pair across the course shows none
+    # Within one part the phases may change by so many radians, rms over the array. The source's
+    # turn stays within these bounds: a wide array's fit copes with the first, as for a walker.
+    turns: tuple[float, float] = (0.075, 0.15)
+    phase: float = 1.5
+    worth_cutting: float = 1.6  # times that turn: parts cost time, and a whole window hears more
+    growth: float = 3.0  # of a speed from one window to the next
+    far_parts: int = 6  # for a new source far off, which may near fast though it hardly turns
+    counts: tuple[int, ...] = (1, 2, 3, 4, 6, 8, 12)  # each has its own grid, so there are few
+    most_parts: int = 16
+    probes: int = 6  # windows of a recording that tell whether any source comes near
+    probe_rounds: int = 3
+
+
+@dataclass(frozen=True)
+class Untracked:
+    """Which sound without a track is worth a warning."""
+
+    chance: float = 2.0  # times the coherence that noise has on average
+    most_chance: float = 0.8
+    coherent: float = 0.25  # of a window's power: with less, it is the microphones' noise
+    loud: float = 0.3  # of the stream's mean power
+    seconds: float = 1.0  # a briefer sound must be as much louder
+    absent: float = (
+        0.2  # of the time since it began: a track that rests so much makes no steady tone
+    )
+    margin: float = 2.5  # windows around a track's detections, which hold its soft sound and echoes
+
+
+@dataclass(frozen=True)
 class Audio:
     """How the tracks' audio is separated."""
 
     frame_over_delay: float = 12.0  # then a frame's taper changes a delayed signal by under -30 dB
     loading: float = 0.01  # keeps the filters of two close tracks from amplifying noise
+    deepest_null: float = 1e-3  # of the rig: its components are known no better between their bins
     mics: int = 8  # in the mixture model: a few seconds do not settle the shapes of more
     context: int = 64  # frames that it learns from; more take time, and trail a walker
     # Windows that it separates at once, to save time. The rest of the look-ahead confirms tracks.
@@ -113,6 +163,8 @@ class TrackSettings:
     small: SmallArray = field(default_factory=SmallArray)
     quiet: Quiet = field(default_factory=Quiet)
     gating: Gating = field(default_factory=Gating)
+    pace: Pace = field(default_factory=Pace)
+    untracked: Untracked = field(default_factory=Untracked)
     audio: Audio = field(default_factory=Audio)
 
 

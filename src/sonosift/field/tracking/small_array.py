@@ -13,12 +13,14 @@ from sonosift.acoustics.geometry import distances
 from sonosift.dsp import speech
 from sonosift.dsp.covariance import covariance
 from sonosift.field.likelihood.bearings import Bearings
+from sonosift.field.likelihood.bins import Bins
 from sonosift.field.measurement import Measurement
 from sonosift.field.problem import Problem
 from sonosift.field.search.election import clusters
 from sonosift.field.search.listing import reported_coordinates
 from sonosift.field.search.locator import parameter_space
 from sonosift.field.search.placing import placed
+from sonosift.field.search.rig import Accounts
 from sonosift.field.search.settings import DEFAULT
 from sonosift.field.search.sustained import steady_sources
 from sonosift.field.search.voting import Voter, is_small
@@ -48,7 +50,7 @@ class SmallArrayDetector:
     ) -> None:
         self._problem, self._voter, self._pauses, self._settings = problem, voter, pauses, settings
         self._space, self._chart = parameter_space(problem), Bearings(problem.steering)
-        self._fits = FitDetector(problem, pauses, settings)
+        self.fits = FitDetector(problem, pauses, settings)
         resolution = 1 / self._chart.phase_rate(voter.model.frequencies[-1])
         self._is_sharp = resolution < settings.fit.one_source
         self._biased: deque[bool] = deque(maxlen=settings.gating.memory)
@@ -59,7 +61,12 @@ class SmallArrayDetector:
 
     @property
     def has_shared(self) -> bool:
-        return self._has_shared or self._fits.has_shared
+        return self._has_shared or self.fits.has_shared
+
+    @property
+    def is_room(self) -> bool:
+        """Whether so many of the last fits were biased that none is trusted."""
+        return sum(self._biased) > self._settings.small.clean_share * len(self._biased)
 
     def detect(self, window: Measurement, span: tuple[float, float]) -> list[Detection]:
         """The sources of `window`, which lasts from the first to the second of `span`."""
@@ -80,19 +87,19 @@ class SmallArrayDetector:
     ) -> list[Detection]:
         """The sources by the window's fit, unless the last fits were biased, as in a room."""
         limits, verdicts = self._settings.small, self._biased
-
-        def is_room() -> bool:
-            return sum(verdicts) > limits.clean_share * len(verdicts)
-
         self._windows += 1
-        if is_room() and sum(verdicts) >= limits.sure_room and self._windows % limits.room_checks:
+        if (
+            self.is_room
+            and sum(verdicts) >= limits.sure_room
+            and self._windows % limits.room_checks
+        ):
             return []
-        if fitted := self._fits.detect(window, span):
+        if fitted := self.fits.detect(window, span):
             clearest = sorted(voted, key=lambda each: -each.evidence)[:1]
             misses = bool(self._apart(clearest, fitted, limits.agreement))
             is_blind = len(self._problem.channels) == 2  # to a diffuse field, which passes as noise
-            verdicts.append(misses or is_blind or self._fits.is_reverberant())
-        return [] if is_room() else fitted
+            verdicts.append(misses or is_blind or self.fits.is_reverberant())
+        return [] if self.is_room else fitted
 
     def _voted(self, samples: np.ndarray, end: float) -> list[Detection]:
         """The clusters of the votes of `samples`, which last until `end` seconds."""
@@ -161,6 +168,9 @@ class SmallArrayDetector:
         positions, spectra = space.positions(coordinates), [source.spectrum for source in found]
         received = np.array(spectra) / space.steering.ranges(positions)[:, None] ** 2
         kept = pauses.are_machines(received) & (received.sum(axis=1) > least)
+        if parts[0].background:
+            bins = Bins.all(space, pauses.measured(ranked))
+            kept &= Accounts.of(bins, coordinates, np.transpose(spectra), True).are_own
         return [position for each in coordinates[kept] for position in self._listed(each)]
 
     def _listed(self, coordinates: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from sonosift.dsp.activity import bridged, covered
 from sonosift.dsp.covariance import adjoint, loaded
 from sonosift.dsp.spatial_classes import SpatialClasses
 from sonosift.dsp.stft import Stft, StreamFilter, frame_near
+from sonosift.field.background import Background
 from sonosift.field.measurement import FIRST_BIN
 from sonosift.field.tracking.association import Association, Track
 from sonosift.field.tracking.settings import Audio
@@ -22,7 +23,8 @@ from sonosift.field.tracking.settings import Audio
 class TrackAudio:
     """Filters a stream whose first sample is number `start`, as microphone `reference` heard it.
 
-    With `may_learn`, tracks that a room makes rough are left to the mixture model.
+    With `may_learn`, tracks that a room makes rough are left to the mixture model. The filters of
+    the others cancel any `background`.
     """
 
     def __init__(
@@ -34,6 +36,7 @@ class TrackAudio:
         start: int,
         may_learn: bool,
         limits: Audio,
+        background: Background | None,
     ) -> None:
         self._steering, self._association, self._limits = steering, association, limits
         self._rate, self._reference, self._start = rate, reference, start
@@ -42,6 +45,7 @@ class TrackAudio:
         frame = frame_near(max(limits.frame_over_delay * across, seconds) * rate)
         self._stft = Stft(frame, frame // 2, "root-hann")
         self._frequencies = self._stft.frequencies(rate)
+        self._rig = _rig_rows(background, self._frequencies, limits) if background else None
         self._margin = max(scale * speech.WORD_MARGIN, association.window)
         self._stream = StreamFilter(self._stft, self._separate, 1)
         self._masks = None
@@ -97,8 +101,22 @@ class TrackAudio:
         vectors = self._steering.vectors(positions, self._frequencies[first:], np.complex64)
         vectors /= np.linalg.norm(vectors[-1], axis=0)
         back, loading = adjoint(vectors), self._limits.loading
-        filters = np.linalg.inv(loaded(back @ vectors, loading)) @ back
+        if self._rig is None:
+            gram = loaded(back @ vectors, loading)
+        else:  # a track on the rig is dimmed with it
+            back -= back @ self._rig[first:] @ adjoint(self._rig[first:])
+            gram = back @ vectors + np.float32(loading) * np.eye(len(positions), dtype=np.float32)
+        filters = np.linalg.inv(gram) @ back
         return filters * ((1 + loading) * vectors[:, self._reference, :, None])
+
+
+def _rig_rows(background: Background, frequencies: np.ndarray, limits: Audio) -> np.ndarray:
+    """`V` `(bins, mics, n)`, for which `I - V Vᴴ` is the inverse of the rig's sound over noise."""
+    shapes, powers, floor = (
+        part[background.bins_at(frequencies)] for part in background.components
+    )
+    noise = floor + limits.deepest_null * powers.max(axis=1) + np.finfo(float).tiny
+    return (shapes * np.sqrt(powers / (powers + noise[:, None]))[:, None]).astype(np.complex64)
 
 
 class _Masks:

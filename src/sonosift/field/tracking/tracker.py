@@ -1,6 +1,6 @@
 """`Tracker` and `track`."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,31 +14,32 @@ from sonosift.acoustics.region import Directions, Region
 from sonosift.acoustics.wiring import usual_channels, wired
 from sonosift.declaring import check_names, listing
 from sonosift.dsp import speech
+from sonosift.dsp.covariance import diagonal
 from sonosift.dsp.health import refuse_non_finite
 from sonosift.dsp.recording import Recording
 from sonosift.errors import InputError, Limitation, warn
 from sonosift.field.arrays import given_array, mics_of
 from sonosift.field.likelihood.bins import Bins
-from sonosift.field.measurement import SHORTEST_FRAME, Measurement, choose_frame
+from sonosift.field.measurement import SHORTEST_FRAME
 from sonosift.field.model import reference_row
-from sonosift.field.options import TRACK_OPTIONS, Options
-from sonosift.field.problem import Problem, delay_spread, pose
+from sonosift.field.options import Options
+from sonosift.field.problem import Problem, during, pose
 from sonosift.field.screening import screened
 from sonosift.field.search.describing import geometry_limitations
-from sonosift.field.search.finding import find_sources
 from sonosift.field.search.locator import parameter_space
-from sonosift.field.search.ranging import in_likelier_region
 from sonosift.field.search.segments import segment_duration
-from sonosift.field.search.settings import DEFAULT
 from sonosift.field.search.spectra import spectra_at
-from sonosift.field.search.voting import is_small
 from sonosift.field.tracking.association import Association
-from sonosift.field.tracking.fitted import FitDetector
+from sonosift.field.tracking.cutting import Cutter
+from sonosift.field.tracking.following import Follower, Part
+from sonosift.field.tracking.options import RECORDING_OPTIONS, STREAM_OPTIONS
 from sonosift.field.tracking.pauses import Pauses
+from sonosift.field.tracking.reach import in_known_region, ranging_limit
 from sonosift.field.tracking.settings import TRACKING
-from sonosift.field.tracking.small_array import SmallArrayDetector, voter_for
+from sonosift.field.tracking.small_array import voter_for
 from sonosift.field.tracking.track_audio import TrackAudio
 from sonosift.field.tracking.turns import Turns
+from sonosift.field.tracking.untracked import Ledger
 from sonosift.field.wiring import check_wiring
 from sonosift.parallel import own_threads
 from sonosift.progress import steps
@@ -46,6 +47,10 @@ from sonosift.progress import steps
 SHORTEST_WINDOW = 2 * SHORTEST_FRAME  # samples
 LONGEST_WINDOW = 100  # times the usual one: several windows are held in memory
 LOOK_AHEAD = TRACKING.gating.look_ahead
+FAR_NOTE = (
+    "track {} is mostly too far off for the array to tell its range, and so its level at 1 m; "
+    'trust its direction from the array, or give `region="directions"`'
+)
 SHARED_NOTE = (
     "a steady signal that all channels share was taken for hum or crosstalk, and has no track; "
     "steady sound from far along the array's axis looks the same"
@@ -99,11 +104,15 @@ class Window:
 
 @dataclass(frozen=True, eq=False)
 class _Held:
-    """A window that waits for the later ones: its calibrated `samples`, and their spectra."""
+    """Calibrated `samples` that wait for the later ones, from the first to the second of `span`.
 
-    time: float
+    `sound` is their power and its coherent share, each `(bins,)`.
+    """
+
+    span: tuple[float, float]
     samples: np.ndarray
-    measurement: Measurement | None
+    parts: list[Part]
+    sound: tuple[np.ndarray, np.ndarray] | None = None
 
 
 class Tracker:
@@ -112,10 +121,10 @@ class Tracker:
     Attributes
     ----------
     window, latency : float
-        Seconds from one `Window` to the next, and from a window's start until it comes out.
+        The most seconds from one `Window` to the next, and from its start until it comes out.
     """
 
-    @listing(TRACK_OPTIONS)
+    @listing(STREAM_OPTIONS)
     def __init__(
         self,
         mics: Mics | None,
@@ -132,7 +141,6 @@ class Tracker:
         Parameters
         ----------
         rate : float; hertz
-        window : float; seconds from one `Window` to the next (default: 0.3 at audio rates)
         reference : int, from 0; the channel that the audio is heard at (default: the first in use)
         sample : Recording; the channels are checked on it (default: the first window with sound)
         **options
@@ -142,13 +150,13 @@ class Tracker:
         `sources` is accepted too, and has no effect: each window has its own number.
         """
         options.pop("sources", None)
-        check_names(options, [*TRACK_OPTIONS, "window", "reference", "sample"], "Tracker")
+        check_names(options, [*STREAM_OPTIONS, "reference", "sample"], "Tracker")
         self.rate, self._size = rate, _window_size(window, rate)
         self.window = self._size / rate
         self.latency = (LOOK_AHEAD + 1) * self.window
         if (mics := given_array(mics, options.pop("steering", None))) is None:
             raise InputError("tracking needs `mics` or `steering`")
-        self._mics, self._reference = mics, reference
+        self._mics, self._reference, self._is_fixed = mics, reference, window is not None
         self._options = Options(mics, region, **options)
         channels = sample.channels if sample else usual_channels(mics)
         self._waiting = np.empty((channels, 0), np.float32)
@@ -163,11 +171,18 @@ class Tracker:
         """Standing limits of the geometry, for the stream so far."""
         if not self.problem:
             return ()
-        notes = self._array_notes + [SHARED_NOTE] * self._detector.has_shared
+        notes = self._array_notes + [SHARED_NOTE] * self._follower.has_shared
         if tracks := self._association.confirmed:
             positions = np.array([track.positions[-1] for track in tracks])
             notes += geometry_limitations(self.problem, positions)
+        if far := ", ".join(str(n) for n, excess in self._too_far.items() if excess > 0):
+            notes.append(FAR_NOTE.format(far))
         return tuple(notes)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Doubts about the channels and, once the stream has ended, about sound with no track."""
+        return self.problem.warnings if self.problem else ()
 
     @own_threads()
     def push(self, samples: ArrayLike) -> list[Window]:
@@ -193,7 +208,7 @@ class Tracker:
         while self._waiting.shape[1] >= self._size:
             self._take_window()
             if len(self._held) > LOOK_AHEAD:
-                windows.append(self._give(is_last=False))
+                windows += self._give(is_last=False)
         return windows
 
     @own_threads()
@@ -210,39 +225,47 @@ class Tracker:
         count = -(-self._taken // self._size)
         if self.problem and count <= LOOK_AHEAD:  # too short to confirm a track in the usual way
             self._association.confirm((count + 1) // 2 / TRACKING.fit.hits_in_rooms)
-        return [self._give(is_last=left == 1) for left in range(len(self._held), 0, -1)]
+        rest = [self._give(is_last=left == 1) for left in range(len(self._held), 0, -1)]
+        if self.problem and rest:
+            warn(doubts := self._ledger.warnings())
+            self.problem = replace(self.problem, warnings=(*self.problem.warnings, *doubts))
+        return [window for windows in rest for window in windows]
 
     def _prepare(self, sample: Recording) -> None:
         """Check the channels on `sample`, and set up for windows of them."""
-        whole = _in_known_region(screened(pose(sample, self._options)))
+        whole = in_known_region(screened(pose(sample, self._options)), self._size, TRACKING)
         steering, calibrated = whole.steering, whole.measurement.recording
         assert calibrated
         opening = whole.measurement.opening(segment_duration(whole.measurement))
         messages = (*whole.warnings, *check_wiring(opening, steering, whole.channels))
         self._array_notes = [str(text) for text in messages if isinstance(text, Limitation)]
         warnings = tuple(text for text in messages if not isinstance(text, Limitation))
-        blank = Recording(np.zeros((calibrated.channels, self._size), np.float32), self.rate)
-        band, window = self._options.band, self.window
-        frame = choose_frame(blank, delay_spread(steering, whole.region), band)
-        measurement = Measurement.of_recording(blank, frame, band)
-        self.problem = replace(whole, measurement=measurement, warnings=warnings)
+        cutter = Cutter(whole, self._size, self._is_fixed, TRACKING.pace)
+        self.problem = replace(cutter.problem(1), warnings=warnings)
+        measurement, window = self.problem.measurement, self.window
         warn(warnings)
 
         gains = np.ones(calibrated.channels) if calibrated.gains is None else calibrated.gains
         self._gains = gains.astype(np.float32)[:, None]
         self._pauses = Pauses(measurement, steering, TRACKING.quiet)
-        self._detector: FitDetector | SmallArrayDetector
-        if voter := voter_for(self.problem, TRACKING):
-            self._detector = SmallArrayDetector(self.problem, voter, self._pauses, TRACKING)
-        else:
-            self._detector = FitDetector(self.problem, self._pauses, TRACKING)
+        voter = voter_for(self.problem, TRACKING)
+        self._ledger = Ledger(measurement, steering, TRACKING.untracked)
+        self._too_far: Counter[int] = Counter()  # how many more of a track's points are, than not
         scale = speech.time_scale(self.rate)
         self._association = Association(steering, window, scale, TRACKING.gating)
+        self._follower = Follower(cutter, voter, self._pauses, self._association, TRACKING)
         self._turns = Turns(speech.SHORTEST_PAUSE * scale)
         row = reference_row(whole.channels, self._reference)
         start = self._taken - len(self._held) * self._size
         self._audio = TrackAudio(
-            steering, self._association, self.rate, row, start, bool(voter), TRACKING.audio
+            steering,
+            self._association,
+            self.rate,
+            row,
+            start,
+            bool(voter),
+            TRACKING.audio,
+            measurement.background,
         )
         self._batch, self._filtered = TRACKING.audio.batch if voter else 1, 0  # windows
         self._held = deque(replace(h, samples=self._calibrated(h.samples)) for h in self._held)
@@ -255,32 +278,55 @@ class Tracker:
 
     def _take_window(self) -> None:
         samples, self._waiting = np.hsplit(self._waiting, [self._size])
-        length, measurement = samples.shape[1], None
+        length = samples.shape[1]
         if self.problem is None and length >= SHORTEST_WINDOW and np.ptp(samples, axis=1).any():
             self._prepare(Recording(samples, self.rate))
-        time = (self._taken + length / 2) / self.rate
-        span = self._taken / self.rate, (self._taken + length) / self.rate
-        self._taken += length
+        first, self._taken = self._taken, self._taken + length
+        span = first / self.rate, self._taken / self.rate
+        parts, sound = [Part(sum(span) / 2)], None
         if self.problem is not None:
             samples, usual = self._calibrated(samples), self.problem.measurement
-            if length >= max(self._size // 2, 2 * (usual.frame or 0)):
-                self._pauses.add(recording := Recording(samples, self.rate))
-                measurement = usual.of(recording)
-                self._association.add(time, self._detector.detect(measurement, span))
-        self._held.append(_Held(time, samples, measurement))
+            if is_whole := length >= max(self._size // 2, 2 * (usual.frame or 0)):
+                self._pauses.add(Recording(samples, self.rate))
+                sound = self._sound(samples)
+            parts = self._follower.follow(samples, first, is_whole) or parts
+        self._held.append(_Held(span, samples, parts, sound))
 
-    def _give(self, is_last: bool) -> Window:
+    def _sound(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """See `_Held.sound`. Neither the rig nor what the channels share counts."""
+        pauses = self._pauses
+        power = diagonal(pauses.latest).mean(axis=1, dtype=float)
+        if pauses.usual.background:
+            power = pauses.usual.of(Recording(samples, self.rate)).own_power
+        return power, self._ledger.coherent(pauses.latest)
+
+    def _give(self, is_last: bool) -> list[Window]:
         held = self._held.popleft()
         if self.problem is None:
             no_tracks = np.empty((0, held.samples.shape[1]), np.float32)
-            return Window(held.time, (), no_tracks, held.samples[0])
-        audio = self._audio_of(held, is_last)
+            return [Window(held.parts[0].time, (), no_tracks, held.samples[0])]
+        audio, nearest = self._audio_of(held, is_last), np.inf
         for each in self._association.confirmed:
             for time, detection in zip(each.times, each.detections, strict=True):
-                if time >= held.time:  # the next windows' sound may reach back into this one
+                nearest = min(nearest, abs(time - sum(held.span) / 2))
+                if time >= held.span[0]:  # the next windows' sound may reach back into this one
                     self._turns.add(each.number, detection.span)
-        turns = self._turns.ended(held.time + held.samples.shape[1] / self.rate / 2, is_last)
-        return Window(held.time, self._points(held), audio[1:], audio[0], turns)
+        points, received = zip(*map(self._points, held.parts), strict=True)
+        if held.sound:
+            power, coherent = held.sound
+            if self._follower.has_shared:
+                power = power * (self._pauses.shared_power(np.empty((0, 3))) == 0)
+            is_tracked = nearest < TRACKING.untracked.margin * self.window
+            self._ledger.add(held.span, power, coherent, is_tracked)
+            if len(held.parts) == 1:
+                self._ledger.claim(power, received[0])
+        pieces = np.array_split(audio, len(held.parts), axis=1)
+        windows = [
+            Window(part.time, sources, piece[1:], piece[0])
+            for part, sources, piece in zip(held.parts, points, pieces, strict=True)
+        ]
+        turns = self._turns.ended(held.span[1], is_last)
+        return [*windows[:-1], replace(windows[-1], activity=turns)]
 
     def _audio_of(self, held: _Held, is_last: bool) -> np.ndarray:
         if not self._filtered:
@@ -292,28 +338,27 @@ class Tracker:
             self._audio.flush()
         return self._audio.take(held.samples.shape[1] if self._filtered else None)
 
-    def _points(self, held: _Held) -> tuple[TrackPoint, ...]:
-        tracks = [track for track in self._association.confirmed if held.time in track.times]
-        if not (tracks and self.problem and held.measurement):
-            return ()
-        positions = self._association.positions(tracks, held.time)
-        space = replace(parameter_space(self.problem), multipoles=0)
+    def _points(self, part: Part) -> tuple[tuple[TrackPoint, ...], dict[int, np.ndarray]]:
+        """Its sources, and each one's spectrum at a microphone."""
+        tracks = [track for track in self._association.confirmed if part.time in track.times]
+        if not (tracks and part.problem and (sound := part.measurement)):
+            return (), {}
+        positions, steering = self._association.positions(tracks, part.time), part.problem.steering
+        space = replace(parameter_space(part.problem), multipoles=0)
         coordinates = space.region.coordinates(positions)
-        sound = self._pauses.without_shared(held.measurement, positions)
-        spectra = spectra_at(Bins.all(space, sound), coordinates, TRACKING.search)
-        levels = decibels(spectra.emitters.sum(axis=0), self.problem.medium).tolist()
-        return tuple(map(TrackPoint, (track.number for track in tracks), positions, levels))
-
-
-def _in_known_region(problem: Problem) -> Problem:
-    """A stream keeps one region, so its opening decides whether a small array tells range."""
-    if problem.region_given or not is_small(problem, DEFAULT.voting):
-        return in_likelier_region(problem, DEFAULT)
-    if problem.steering.far_field and problem.near_region is None:
-        return problem
-    opening = problem.measurement.opening(segment_duration(problem.measurement))
-    found, findings = find_sources(replace(problem, measurement=opening), DEFAULT)
-    return problem.over(found.region if len(findings.fit) else Directions())
+        if sound.frame == self._pauses.usual.frame:
+            sound = self._pauses.without_shared(sound, positions)
+        spectra = spectra_at(Bins.all(space, sound), coordinates, TRACKING.search).emitters
+        levels = decibels(spectra.sum(axis=0), part.problem.medium).tolist()
+        numbers, ranges = [track.number for track in tracks], steering.ranges(positions)
+        for track, distance in zip(tracks, ranges, strict=True):
+            frequency = track.detections[track.times.index(part.time)].frequency
+            if frequency and not (steering.far_field or part.problem.region_given):
+                self._too_far[track.number] += (
+                    1 if distance > ranging_limit(steering, frequency) else -1
+                )
+        received = dict(zip(numbers, (spectra / ranges**2).T, strict=True))
+        return tuple(map(TrackPoint, numbers, positions, levels)), received
 
 
 def _window_size(window: float | None, rate: float) -> int:
@@ -327,7 +372,7 @@ def _window_size(window: float | None, rate: float) -> int:
     return round(window * rate)
 
 
-@listing(TRACK_OPTIONS)
+@listing(RECORDING_OPTIONS)
 def track(
     recording: Recording,
     mics: Mics | None = None,
@@ -342,7 +387,7 @@ def track(
     Parameters
     ----------
     recording : Recording; `mics` may be left out if it holds them
-    window, reference : as for `Tracker`
+    reference : as for `Tracker`
     **options
 
     Returns
@@ -350,7 +395,8 @@ def track(
     iterator of Window
         As they are computed.
     """
-    check_names(options.keys() - {"sources"}, [*TRACK_OPTIONS, "window", "reference"], "track")
+    check_names(options.keys() - {"sources"}, [*RECORDING_OPTIONS, "reference"], "track")
+    recording = during(recording, options.pop("time", None))
     options |= {"region": region, "window": window, "reference": reference}
     return tracked(recording_tracker(recording, mics, **options), recording)
 
