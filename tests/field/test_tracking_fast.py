@@ -135,7 +135,7 @@ def test_loud_sound_outside_the_region_is_reported_and_noise_is_not():
 @pytest.mark.parametrize("talks", [False, True])
 @pytest.mark.filterwarnings("ignore::sonosift.SonosiftWarning")
 def test_a_tone_in_a_room_has_a_track_or_a_warning(hertz, talks):
-    clips = np.tile(turns(1.6) * talks, (2, 1))
+    clips = np.pad(talks * turns(1.6), ((0, 1), (0, RATE)))
     clips[1] = turns(1.6).std() * np.sin(2 * np.pi * hertz * np.arange(clips.shape[1]) / RATE)
     tracker = ss.Tracker(SQUARE, RATE)
     tracks = {p.track for w in tracker.push(heard(clips)) + tracker.flush() for p in w.sources}
