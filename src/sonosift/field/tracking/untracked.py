@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sonosift.acoustics.steering import Steering
+from sonosift.dsp import speech
 from sonosift.dsp.activity import runs
 from sonosift.dsp.covariance import diagonal
 from sonosift.field.fitness import LOUD_TONE, PLACEABLE, UNCLAIMED
@@ -37,7 +38,8 @@ class Ledger:
     def __init__(self, usual: Measurement, steering: Steering, limits: Untracked) -> None:
         self._usual, self._limits = usual, limits
         lowest = PLACEABLE * steering.speed_of_sound / steering.layout.aperture
-        self._is_placeable = usual.frequencies > lowest
+        # A small array cannot place a low tone either, but only hum and rumble go unremarked.
+        self._counts = usual.frequencies > min(lowest, speech.VOICE_BAND[0] / usual.time_scale)
         self._seconds, self._energy, self._windows = 0.0, 0.0, 0
         self._stretches: list[_Stretch] = []
         self._spectrum = np.zeros(len(usual.frequencies))
@@ -49,7 +51,7 @@ class Ledger:
         squares = np.abs(csm.astype(complex)) ** 2 / power[:, :, None] / power[:, None]
         coherence = (squares.sum(axis=(1, 2)) - mics) / (mics * (mics - 1))
         chance = min(self._limits.chance / self._usual.snapshots, self._limits.most_chance)
-        return np.sqrt(((coherence - chance) / (1 - chance)).clip(0, 1)) * self._is_placeable
+        return np.sqrt(((coherence - chance) / (1 - chance)).clip(0, 1)) * self._counts
 
     def add(
         self, span: tuple[float, float], power: np.ndarray, coherent: np.ndarray, is_tracked: bool
@@ -57,8 +59,8 @@ class Ledger:
         """The next window, with its Pa² `power` `(bins,)` and the `coherent` share of that."""
         (start, end), sound = span, float(power @ coherent)
         self._seconds += end - start
-        self._energy += (end - start) * float(power @ self._is_placeable)
-        if is_tracked or sound <= self._limits.coherent * power @ self._is_placeable:
+        self._energy += (end - start) * float(power @ self._counts)
+        if is_tracked or sound <= self._limits.coherent * power @ self._counts:
             return
         if self._stretches and start - self._stretches[-1].end <= end - start:
             self._stretches[-1].end = end
@@ -108,7 +110,7 @@ class Ledger:
         power, is_line = self._spectrum, spectral_lines(self._spectrum)
         return [
             f"{np.average(self._usual.frequencies[line], weights=power[line]):.4g} Hz"
-            for line in (slice(*run) for run in runs(is_line & self._is_placeable))
+            for line in (slice(*run) for run in runs(is_line & self._counts))
             if power[line].sum() > LOUD_TONE * power.sum()
             and not any(self._may_make(claim, line, is_line) for claim in self._claims.values())
         ]
