@@ -141,6 +141,22 @@ def test_a_tone_in_another_source_s_band_is_no_trace_of_it():
     assert_found(ss.decompose(recording, mics + CAMERA[:25] / 20), places, [73.5, 70], metres=0.05)
 
 
+def test_a_high_band_before_two_rings_is_one_source():
+    n = np.arange(96)
+    turns = 0.475 * np.where(n % 3, 1, 0.55) * np.exp(2j * np.pi * n / 96)
+    mics, place = (
+        np.column_stack([turns.real, turns.imag, 0 * n]),
+        np.array([[0.235, 0.055, 1.274]]),
+    )
+    recording = record([hiss(0, 6550, 13100, 48000)], [100], place, mics, 48000, 55)
+    assert_found(ss.decompose(recording, mics, band=(3275, 13100)), place, [100])
+
+
+def test_a_tone_between_bins_is_placed_by_its_own_frequency():
+    recording = record([tones(1022)], [90], PLACES[:1], snr=60)
+    assert_found(ss.decompose(recording, CAMERA), PLACES[:1], [90], metres=0.002)
+
+
 def test_a_given_region_binds():
     recording = record([hiss(0, high=1200)], [70], np.array([[0.53, 0, 2.05]]))
     (source,) = ss.decompose(recording, CAMERA, "x=-0.5:0.5,y=-0.5:0.5,z=2").sources

@@ -10,6 +10,7 @@ import scipy
 from sonosift.dsp import speech, welch
 from sonosift.dsp.covariance import diagonal
 from sonosift.dsp.cross_spectra import CrossSpectra
+from sonosift.dsp.reassignment import tone_offsets
 from sonosift.dsp.recording import Recording
 from sonosift.errors import InputError
 from sonosift.field.background import Background, Rig
@@ -77,6 +78,15 @@ class Measurement:
             return self.known_csm
         assert self.recording and self.frame
         return welch.measure_csm(self.recording, self.frame, self.frequencies)
+
+    @cached_property
+    def sounding_frequencies(self) -> np.ndarray:
+        """Hertz `(bins,)` of the sound in each bin: its centre, or a tone that fills it."""
+        width = self.bin_width
+        if not self.recording or np.ptp(self.frequencies) > width * (len(self.frequencies) - 0.5):
+            return self.frequencies  # the window is not known, or bins are missing
+        is_line = spectral_lines(diagonal(self.csm).mean(axis=1))
+        return self.frequencies + width * tone_offsets(self.csm, self.snapshots, is_line)
 
     @cached_property
     def along_rig(self) -> tuple[np.ndarray, np.ndarray]:

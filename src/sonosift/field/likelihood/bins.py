@@ -9,7 +9,7 @@ import numpy as np
 from sonosift.dsp.covariance import diagonal
 from sonosift.field.likelihood.empty_bins import ROUNDING, is_leakage, recorded_bins
 from sonosift.field.likelihood.space import ParameterSpace
-from sonosift.field.likelihood.vectors import steering_vectors
+from sonosift.field.likelihood.vectors import SteeringVectors, steering_vectors
 from sonosift.field.measurement import Measurement
 
 # White noise at -25 dB is added to data and model alike. It biases nothing, and keeps the fit from
@@ -60,6 +60,15 @@ class Bins:
     @cached_property
     def frequencies(self) -> np.ndarray:
         return self.measurement.frequencies[self.indices]
+
+    @cached_property
+    def sounding_frequencies(self) -> np.ndarray:
+        """See `Measurement`. A tone's phases are those of its own frequency, in every bin."""
+        return self.measurement.sounding_frequencies[self.indices]
+
+    def vectors(self, parameters: np.ndarray) -> SteeringVectors:
+        """Those of emitters with `parameters` `(emitters, n)`."""
+        return steering_vectors(self.space, parameters, self.sounding_frequencies)
 
     @cached_property
     def omega(self) -> np.ndarray:
@@ -135,7 +144,7 @@ class Bins:
         """
         if self.space.removed is None:
             return np.empty((len(self), 0, self.mics), complex)
-        return steering_vectors(self.space, self.space.removed, self.frequencies).traces()
+        return self.vectors(self.space.removed).traces()
 
     @cached_property
     def diffuse_coherence(self) -> np.ndarray:

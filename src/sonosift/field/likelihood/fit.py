@@ -11,7 +11,7 @@ from sonosift.field.likelihood.ambient import AmbientModel, AmbientTests
 from sonosift.field.likelihood.bins import Bins, add_to_diagonal, trace_of_product
 from sonosift.field.likelihood.powers import fit_powers
 from sonosift.field.likelihood.residual import Residual
-from sonosift.field.likelihood.vectors import SteeringVectors, steering_vectors
+from sonosift.field.likelihood.vectors import SteeringVectors
 
 SWEEPS = 2  # over the columns; the powers start from the last fit's
 MISMATCH_CAP = 30.0  # times its mean: beside a strong harmonic, a bin holds mostly leakage
@@ -36,7 +36,7 @@ class Fit:
     ) -> None:
         self.ambient, self.parameters, self.free = ambient, parameters, free
         self.bins, self.space = ambient.bins, ambient.bins.space
-        self.vectors = vectors or steering_vectors(self.space, parameters, self.bins.frequencies)
+        self.vectors = vectors or self.bins.vectors(parameters)
         columns, caps = self._columns()
         if self.space.removed is not None:
             columns = np.concatenate([columns, self.bins.traces], axis=1)
@@ -189,7 +189,7 @@ class Fit:
 
     def probe(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Like `leave_one_out`, for emitters that are not in the model."""
-        vectors = steering_vectors(self.space, parameters, self.bins.frequencies)
+        vectors = self.bins.vectors(parameters)
         rows = vectors.rows.astype(np.complex64)
         expected, excess = (
             np.vecdot(rows, rows @ matrices.swapaxes(1, 2)).real

@@ -33,7 +33,7 @@ class Pursuit:
     """Takes apart the strongest component of the residual of `fit` in its bin `index`."""
 
     def __init__(self, fit: Fit, index: int, grids: Sequence[Grid]) -> None:
-        self._grids, self._frequency = grids, fit.bins.frequencies[[index]]
+        self._grids, self._frequency = grids, fit.bins.sounding_frequencies[[index]]
         values, vectors = np.linalg.eigh(fit.residual.precision[index].astype(complex))
         self._whitener = (vectors * np.sqrt(values.clip(0))).conj().T
         whitened = self._whitener @ fit.bins.csm[index] @ self._whitener.conj().T

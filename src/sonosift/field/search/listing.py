@@ -7,7 +7,6 @@ import numpy as np
 from sonosift.dsp.covariance import inner
 from sonosift.field.likelihood.fit import Fit
 from sonosift.field.likelihood.space import ParameterSpace
-from sonosift.field.likelihood.vectors import steering_vectors
 from sonosift.field.problem import Problem
 from sonosift.field.search.reflections import Assignment
 from sonosift.field.search.settings import Settings
@@ -86,7 +85,7 @@ def _is_inside(fit: Fit, coordinates: np.ndarray, settings: Settings) -> np.ndar
     space, region, limits = fit.space, fit.space.region, settings.listing
     nearest = coordinates.clip(region.low, region.high)
     parameters = np.hstack([nearest, fit.parameters[:, space.axes :]])
-    there = steering_vectors(space, parameters, fit.bins.frequencies).rows
+    there = fit.bins.vectors(parameters).rows
     coherence = np.abs(np.vecdot(fit.vectors.rows, there)) ** 2
     is_alike = inner(coherence, fit.gamma, axis=0) >= limits.edge_coherence * fit.gamma.sum(axis=0)
     positions = region.positions(coordinates)

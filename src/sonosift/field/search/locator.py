@@ -16,7 +16,7 @@ from sonosift.field.problem import Problem
 from sonosift.field.search.acceptance import pruned, settled
 from sonosift.field.search.growth import Search
 from sonosift.field.search.proposers import PeaksOutside, ResidualPeaks
-from sonosift.field.search.range_ambiguities import at_likeliest_ranges
+from sonosift.field.search.range_ambiguities import at_likeliest_ranges, with_one_on_each_sight
 from sonosift.field.search.reflections import Assignment, assign_reflections
 from sonosift.field.search.settings import Settings
 from sonosift.field.search.spectra import Spectra
@@ -94,7 +94,8 @@ class Locator:
         """The emitters of `measurement`, on its loudest bins."""
         fit = self.start(measurement, earlier)
         if not self.space.steering.propagation.room:
-            return self.search.run(fit)
+            fit = self.search.run(fit)
+            return fit if self.has_crowd(fit) else with_one_on_each_sight(fit, self.settings)
         if len(fit):
             return self._in_room(fit)
         # The second start is for when the first fails. A line cannot place images off its plane.

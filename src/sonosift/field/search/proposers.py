@@ -12,7 +12,6 @@ from sonosift.field.likelihood.grid import Grid
 from sonosift.field.likelihood.space import ParameterSpace
 from sonosift.field.likelihood.statistics import best_multipole_weights
 from sonosift.field.likelihood.steered_power import Scanner, scanner
-from sonosift.field.likelihood.vectors import steering_vectors
 from sonosift.field.measurement import Measurement
 from sonosift.field.search.settings import Settings
 
@@ -108,6 +107,6 @@ class PeaksOutside(ResidualPeaks):
 def _likeliest_weights(fit: Fit, coordinates: np.ndarray) -> np.ndarray:
     terms = fit.space.weights
     each_term = np.hstack([np.tile(coordinates, (terms, 1)), np.eye(terms)])
-    vectors = steering_vectors(fit.space, each_term, fit.bins.frequencies)
+    vectors = fit.bins.vectors(each_term)
     relative_norms = vectors.norms / vectors.norms[:, :1]
     return best_multipole_weights(fit, vectors.rows * relative_norms[..., None])

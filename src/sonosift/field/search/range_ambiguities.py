@@ -1,12 +1,39 @@
-"""In a known room, a source and its images fit almost as well half a wavelength further off."""
+"""Wrong ranges that fit almost as well as the true one.
+
+In a known room, a source and its images do so half a wavelength further off. Before rings of
+microphones, the curvatures of a wavefront wrap together.
+"""
 
 import numpy as np
 
+from sonosift.acoustics.geometry import distances
 from sonosift.field.likelihood.fit import Fit
+from sonosift.field.likelihood.statistics import detection_statistic
 from sonosift.field.search.acceptance import pruned, settled
 from sonosift.field.search.settings import Settings
 
 SIGHT_WIDTH = 1 / 3  # of the stretch tried: an emitter further aside is another source
+
+
+def with_one_on_each_sight(fit: Fit, settings: Settings) -> Fit:
+    """With emitters that lie behind each other replaced by one between, if that does for all."""
+    steering, limits = fit.space.steering, settings.reflections
+    if len(fit) < 2 or steering.far_field or fit.space.weights:
+        return fit
+    offsets = fit.front_positions - steering.layout.centre
+    ranges = np.linalg.norm(offsets, axis=1, keepdims=True)
+    is_behind = distances(offsets / ranges, offsets / ranges) < limits.touching
+    loudest = np.argmax(fit.gamma.sum(axis=0) * (is_behind.sum(axis=1) > 1))
+    row = is_behind[loudest]
+    if row.sum() < 2 or not fit.free[row].all():
+        return fit
+    nearness = np.linspace(1 / ranges[row].max(), 1 / ranges[row].min(), limits.ambiguous_steps)
+    trials = steering.layout.centre + np.outer(1 / nearness, offsets[loudest] / ranges[loudest])
+    others = fit.only(~row).with_better_ambient(settings.ambient)
+    merged = settled(others.joined(_likeliest(others, trials), fit.free[[loudest]]), settings)
+    if detection_statistic(merged, fit.parameters[row]).max() > settings.acceptance.threshold:
+        return fit
+    return with_one_on_each_sight(pruned(merged, settings), settings)
 
 
 def at_likeliest_ranges(fit: Fit, settings: Settings) -> Fit:
@@ -35,7 +62,11 @@ def _at_likeliest_range(fit: Fit, emitter: int, settings: Settings) -> Fit:
     moves = np.reshape(shifts[:, None, None] * ways, (-1, 3))
     trials = np.tile(fit.parameters[emitter], (len(moves), 1))
     trials[:, :3] += moves
-    expected, measured = others.probe(trials)
+    return others.joined(_likeliest(others, trials), fit.free[[emitter]])
+
+
+def _likeliest(fit: Fit, trials: np.ndarray) -> np.ndarray:
+    """The row `(1, n)` of `trials` that would lower the cost most, at its best power."""
+    expected, measured = fit.probe(trials)
     ratios = (measured / expected).clip(1)
-    best = (ratios - np.log(ratios)).sum(axis=0).argmax()  # the fall in cost at the best power
-    return others.joined(trials[[best]], fit.free[[emitter]])
+    return trials[[(ratios - np.log(ratios)).sum(axis=0).argmax()]]
