@@ -3,6 +3,7 @@ import pytest
 from PIL import Image
 from planted import FREQUENCIES, MICS, PLANE, planted_scene
 from reported import FIELD_OF_VIEW, hottest_in_photo, in_photo, write_photo
+from scenes import RATE, noise
 
 import sonosift as ss
 from sonosift.acoustics.geometry import sphere_directions, unit_vectors
@@ -56,6 +57,14 @@ def test_views_from_the_array_are_not_mirrored(mics, region, ahead, left, up):
         assert leftwards[0] < middle[0] - 0.005 and upwards[1] > middle[1] + 0.005, view.title
         back = region.positions(view.unproject(view.project(coordinates)))
         np.testing.assert_allclose(back, region.positions(coordinates), atol=1e-6)
+
+
+def test_directions_that_name_no_side_are_on_the_camera_s():
+    places, mics = 50 * unit_vectors([5, 130], [65, 70]), MICS / 4
+    scene = ss.decompose(
+        ss.simulate.free_field(noise(2, 0.5), places, mics, RATE, 30), mics, "directions"
+    )
+    assert sorted(s.elevation for s in scene.sources) == pytest.approx([65, 70], abs=0.5)
 
 
 def test_the_projection_suits_the_array():

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sonosift.acoustics.region import Directions
 from sonosift.dsp.covariance import inner
 from sonosift.field.likelihood.fit import Fit
 from sonosift.field.likelihood.space import ParameterSpace
@@ -67,7 +68,8 @@ def reported_coordinates(
         return parameters[:, : space.axes]
     coordinates = space.folded(parameters)
     is_on_ring = np.any(heard_axes(problem) != problem.region.free)
-    if (problem.region_given and not is_on_ring) or not steering.is_mirror_symmetric:
+    names_a_side = problem.region_given and problem.region != Directions()
+    if (names_a_side and not is_on_ring) or not steering.is_mirror_symmetric:
         return coordinates
     positions = problem.region.positions(coordinates)
     in_front = steering.layout.in_front(positions, steering.far_field)
