@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy
 
 from sonosift.acoustics.geometry import distances
 from sonosift.acoustics.layout import Layout
@@ -19,6 +20,7 @@ SITE = 0.03  # of the aperture: microphones so close were surveyed together, and
 ROUNDS = 30
 DRAWS = 64  # fits to perturbed data, whose scatter is the error: right to a tenth
 OUTLIER = 4.0  # deviations of a microphone's residual: its time is then that of an echo
+BY_CHANCE = 0.01  # that a sound microphone is taken for that
 SUSPECTS = 3  # the largest residuals: a fit spreads one outlier over its neighbours
 SPARE = 2  # times beyond the unknowns, without which no outlier can be told
 
@@ -73,7 +75,9 @@ class Survey:
             trials = [self._fix(delays, fix.used & (np.arange(len(heard)) != m)) for m in suspects]
             best = min(trials, key=lambda trial: trial.squares)
             scatter = max(best.squares / best.spare, self.position_error**2)
-            if fix.squares - best.squares < OUTLIER**2 * scatter:
+            # With few times to spare, some microphone's absence always helps much.
+            deviations = max(scipy.special.stdtrit(best.spare, 1 - BY_CHANCE / 2), OUTLIER)
+            if fix.squares - best.squares < deviations**2 * scatter:
                 break
             fix = best
         return fix

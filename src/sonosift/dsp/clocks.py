@@ -19,14 +19,16 @@ SMEAR = 0.002  # over which a peak is summed: a drift smears it so far in a minu
 CLEAR = 3.0  # times the power that chance reaches at the lags around a peak
 SURROUNDINGS = 1.0  # either way, over which chance is judged
 FARTHEST = 0.4  # by which sources' delays differ at most: as for recorders 70 m apart
+ALONE = 3.0  # times the power of any other lag: clicks or repeated calls also meet by chance
 RIVAL = 0.1  # of the highest peak's power: a lower one is an echo's
 SOUNDING = 0.01  # of the time-frequency points are onsets: three times as many as in noise
 MOST_DRIFT = 2.5e-4  # cheap crystals are within 1e-4 of their rate
 BLOCK, FIRST_GAP = 0.5, 2  # blocks this far apart mostly hold the same source
-SLIP = 6e-5  # by which a drift that is known for half the time may be off: less than a period
+SLIP, LATE_SLIP = 3e-5, 2e-4  # by which a drift may be off, a little further on and a stretch on
+PATTERN = 9  # bins, over which a room's pattern changes and near sources' direct sound does not
 ALIKE = 0.15  # of the likeness of near blocks, which far ones keep if a source recurs in them
 DEVIATIONS = 6.0  # of that likeness over chance
-HARMLESS = 6e-5  # over a whole recording: a smaller drift turns no phase far
+HARMLESS = 1e-4  # over a whole recording: a smaller drift turns no phase far
 
 
 class Offsets(NamedTuple):
@@ -73,19 +75,29 @@ def _offsets_from(recording: Recording, start: int, stop: int) -> Offsets:
         correlation = scipy.fft.irfft(scipy.fft.rfft(sound[row], size) * against, size)
         power = np.roll(correlation, half)[: 2 * half + 1] ** 2
         smooth = uniform_filter1d(power, smear)
-        first = max(int(smooth.argmax()) - around, 0)
+        best = _likeliest(smooth, round(FARTHEST * second))
+        first = max(best - around, 0)
         near = smooth[first : first + 2 * around]
         # Chance is not even: it is higher at lags at which loud stretches meet.
         is_clear = near > CLEAR * np.quantile(near, 0.9) + 1 / smear
-        if is_clear.any():
-            rivals = first + np.flatnonzero(is_clear & (near > RIVAL * near.max()))
-            top = rivals[power[rivals].argmax()]
+        if is_clear[best - first]:
+            rivals = first + np.flatnonzero(is_clear & (near > RIVAL * smooth[best]))
+            top = max(best - smear, 0) + power[max(best - smear, 0) : best + smear].argmax()
             lags[row], heard[row] = top - half, True
             gaps = np.abs(rivals - top)
             reach = gaps[gaps < FARTHEST * second].max(initial=reach)
     sounding = np.mean(sound**2, axis=1) > SOUNDING
     rate = recording.rate
     return Offsets(lags, heard, reach / rate, anchor, start, half / rate, sounding)
+
+
+def _likeliest(power: np.ndarray, width: int) -> int:
+    """The index of the highest peak if it stands alone, and else of the highest near the middle."""
+    top, first = int(power.argmax()), max(len(power) // 2 - width, 0)
+    elsewhere = np.delete(power, slice(max(top - width, 0), top + width))
+    if power[top] > ALONE * elsewhere.max(initial=0):
+        return top
+    return first + int(power[first : len(power) // 2 + width].argmax())
 
 
 def clocks(recording: Recording, found: Offsets) -> tuple[np.ndarray, np.ndarray]:
@@ -105,14 +117,15 @@ def clocks(recording: Recording, found: Offsets) -> tuple[np.ndarray, np.ndarray
     lags = np.rint(found.lags - middle * drifts).astype(int)
 
     def pattern(start: int) -> np.ndarray:
-        return _blocks(retimed(recording, lags, drifts), start, size, found.anchor)[0].sum(axis=1)
+        whole = _blocks(retimed(recording, lags, drifts), start, size, found.anchor)[0].sum(axis=1)
+        return whole - uniform_filter1d(whole, PATTERN)  # or another talker would pass for a slip
 
     gap, last = size, recording.length - size - found.start
     while gap < 2 * last:
         apart = min(gap, last)
         here, there = pattern(found.start), pattern(found.start + apart)
         for row in others:
-            slip, height = _slip(there[row] * here[row].conj(), frequencies, 2 * SLIP * scale)
+            slip, height = _slip(there[row] * here[row].conj(), frequencies, LATE_SLIP * scale)
             if height > ALIKE * np.linalg.norm(here[row]) * np.linalg.norm(there[row]):
                 drifts[row] += slip * rate / apart
         gap *= 2
@@ -149,18 +162,20 @@ def _blocks(
 
 def _drift(blocks: np.ndarray, frequencies: np.ndarray, step: float, scale: float) -> float:
     """From cross-spectra `(blocks, bins)` that are `step` seconds apart."""
-    drift, gap, usual = 0.0, FIRST_GAP, 0.0
+    drift, first, gap, usual = 0.0, 0.0, FIRST_GAP, 0.0
     while gap < 0.8 * len(blocks):
         products = np.mean(blocks[:-gap].conj() * blocks[gap:], axis=0)
         products *= np.exp(2j * np.pi * frequencies * drift * gap * step)
         reach = SLIP * scale if usual else MOST_DRIFT * gap * step
         slip, height = _slip(products, frequencies, reach)
         if height > ALIKE * usual:
-            drift, usual = drift + slip / (gap * step), usual or height
+            drift += slip / (gap * step)
+            first, usual = (first, usual) if usual else (drift, height)
         elif not usual:
             break
         gap = round(1.5 * gap)
-    return drift
+    # Talkers who take turns also shift far blocks against each other, but not near ones.
+    return drift if abs(drift - first) < abs(first) else 0.0
 
 
 def _slip(products: np.ndarray, frequencies: np.ndarray, reach: float) -> tuple[float, float]:

@@ -69,6 +69,19 @@ def _keep_onsets(spectra: np.ndarray, usual: np.ndarray) -> None:
             previous = power
 
 
+def phases(recording: Recording, start: int, stop: int, stft: Stft, bins: slice) -> np.ndarray:
+    """Spectra `(bins, channels, frames)` of these samples at size 1; 0 where there is no sound."""
+    samples = np.subtract(
+        recording.read(start, stop), recording.offsets()[:, None], dtype=np.float32
+    )
+    samples[:, : max(-start, 0)] = samples[:, max(recording.length - start, 0) :] = 0
+    spectra = stft.forward(samples, bins)
+    sizes = np.abs(spectra)
+    sizes[sizes <= LEAKAGE**0.75 * sizes.max(axis=0)] = np.inf  # a long frame leaks less far
+    spectra /= sizes
+    return spectra
+
+
 def peak_near(values: np.ndarray, index: int) -> float:
     """The fractional index of the top of the parabola through `index` and its neighbours."""
     if not 0 < index < len(values) - 1:

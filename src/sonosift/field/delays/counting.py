@@ -1,26 +1,26 @@
-"""Which candidates are sources, and which only their echoes, sidelobes or chance.
+"""The sources of a recording, gathered stretch by stretch, and when each of them sounds."""
 
-An echo sounds when its source does, and less. So a source is one that leads all others at some
-time: the windows in which it does are chosen on half of the bands, and its lead is measured on the
-other half. One that never leads may still have a signal of its own, which enough channels can tell.
-"""
-
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.ndimage import binary_opening, uniform_filter1d
 
-from sonosift.dsp.activity import bridged, runs
-from sonosift.field.delays.pairs import against_beam, in_phase
-from sonosift.field.delays.proposers import Grid, proposed
-from sonosift.field.delays.windows import Candidate, Windows
+from sonosift.dsp import speech
+from sonosift.dsp.activity import bridged, overlap, runs
+from sonosift.dsp.covariance import TINY
+from sonosift.field.delays.acceptance import Tally
+from sonosift.field.delays.proposers import Grid
+from sonosift.field.delays.steady import SteadySound
+from sonosift.field.delays.windows import Candidate, Stretch, Windows
 
-CHOSEN = 2.0  # deviations of its score in half of a window, from which that may show a lead
-LEAD, LEAD_A_CHANNEL = 4.0, 3.0  # deviations; the second times the root of the delays fitted
-PRESENT = 4.0  # deviations of its score in a window
-SPILL = 0.25  # of a source's score, over the number of channels: what its echoes give to others
-FEWEST_TO_TELL = 4  # channels: with fewer, a beam holds half of any other source
-ECHO = 0.5  # of a beam's own power, that it may have in common with another source's beam
-MOST_ROUNDS, TRIED = 6, 4  # of proposing; candidates a round that are tried for a signal
+# Times and frequencies are those at audio rates.
+GROUPS = (2 * speech.SYLLABLE, speech.PHRASE, np.inf)  # seconds of windows that are summed
+STEADY_WORTH = 0.01  # of an onset's point: in steady sound the echoes are as strong as can be
+SWAY = 1.2e-3  # s by which a pair's delay changes at most when a head moves by 20 cm
+SIGNATURE_BAND = (150.0, 800.0)  # Hz: a room's pattern there outlasts a sway, and no change of seat
+SIGNATURE_WIDTH = 150.0  # Hz, over which the direct sound changes little and the pattern wholly
+SAME_SEAT = 0.42  # correlation of two signatures: other seats reach 0.3
+AT_ONCE = 0.5  # of their time: two who talk together for longer have each other's signature
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,168 +40,105 @@ class Found:
     """
 
     postures: list[Candidate]
+    support: float
+    passages: list[Passage]
+
+
+@dataclass(eq=False)
+class _Posture:
+    """`signature` `(bins, pairs)` sums the whitened cross-spectra of the windows that it leads."""
+
+    candidate: Candidate
     support: float = 0.0
     passages: list[Passage] = field(default_factory=list)
+    signature: np.ndarray = field(default_factory=lambda: np.zeros((1, 1)))
 
 
 @dataclass(eq=False)
 class Census:
-    """Gathers sources stretch by stretch. Delays within `same` seconds are one source's.
-
-    While there are fewer than `wanted`, any candidate with a lead at all is taken.
-    """
+    """Delays within `same` seconds are one source's. At least `wanted` sources are sought."""
 
     rate: float
     same: float
     wanted: int = 0
-    found: list[Found] = field(default_factory=list)
+    _postures: dict[Candidate, _Posture] = field(default_factory=dict)
 
-    def add(self, windows: Windows, grid: Grid | None, is_last: bool) -> None:
+    def add(self, stretch: Stretch, grid: Grid | None, is_last: bool) -> None:
         """Find the new sources of a stretch, and when each source sounds in it."""
-        tally = _Tally(windows, [each for found in self.found for each in found.postures])
-        known, tried = len(tally.members), []
-        for _ in range(MOST_ROUNDS if tally.can_tell else 1):
-            rest = windows.without(tally.audible()) if tally.can_tell else windows
-            tried += (candidates := proposed(rest, self.rate, grid))
-            # Delays that fit no place may hold an echo's, so they wait until the others are in.
-            placed = [each for each in candidates if grid is None or grid.fits(each)]
-            others = [each for each in candidates if each not in placed]
-            if any([tally.admit(placed), tally.admit(others)]):
-                tally.prune(known)
-            elif not tally.admit_independent(placed, rest):
-                break
-        for index in sorted(range(known, len(tally.members)), key=lambda n: -tally.support(n)):
-            self._file(tally.members[index])
-        while is_last and len(self.found) < self.wanted:
-            tried = [each for each in tried if self._owner(each) is None]
-            if not tally.admit_best(tried):
-                break
-            self.found.append(Found(tally.members[-1:]))
-        owners = {each: found for found in self.found for each in found.postures}
-        for index, member in enumerate(tally.members):
-            owners[member].support += tally.support(index)
-            owners[member].passages += tally.passages(index)
+        second = speech.time_scale(self.rate) * self.rate
+        tally = Tally(stretch.onsets, list(self._postures), [second * size for size in GROUPS], grid)
+        tally.grow()
+        self._enter(tally, stretch.plain)
+        if steady := SteadySound.of(stretch, self.rate, grid):
+            calm = Tally(steady.windows, list(self._postures), [np.inf], grid)
+            calm.grow(steady.has_source)
+            lasting = [each for each in calm.members if steady.has_source(each)]
+            self._enter_steady(Tally(stretch.plain, lasting, [], grid), second)
+        while is_last and len(self.found()) < self.wanted and tally.force(self._is_new):
+            self._enter(tally, stretch.plain, len(tally.members) - 1)
 
-    def _owner(self, candidate: Candidate) -> Found | None:
-        gaps = [min(map(candidate.gap, found.postures)) for found in self.found]
-        return self.found[np.argmin(gaps)] if min(gaps, default=np.inf) < self.same else None
-
-    def _file(self, candidate: Candidate) -> None:
-        if owner := self._owner(candidate):
-            owner.postures.append(candidate)
-        else:
-            self.found.append(Found([candidate]))
-
-
-class _Tally:
-    """The `members` that explain one stretch of `windows`, and their `scores`."""
-
-    def __init__(self, windows: Windows, members: list[Candidate]) -> None:
-        self.windows, self.members, self.scores = windows, members, windows.scores(members)
-        self._independent: set[Candidate] = set()
-        mics = windows.spectra.shape[1]
-        self.can_tell = mics >= FEWEST_TO_TELL
-        self._least = LEAD + LEAD_A_CHANNEL * np.sqrt(mics - 1)
-
-    def audible(self) -> list[Candidate]:
-        return [each for n, each in enumerate(self.members) if self._present(n).any()]
-
-    def admit(self, candidates: list[Candidate]) -> bool:
-        """Add those of `candidates` that lead, and say whether there was any."""
-        count, scores = len(self.members), self.windows.scores(candidates)
-        waiting = list(range(len(candidates)))
-        while waiting:
-            leads = {n: self._lead(scores[n], self.scores) for n in waiting}
-            if waiting := [n for n in waiting if leads[n][1] > self._least]:
-                waiting.remove(best := max(waiting, key=lambda n: leads[n][0]))
-                self._join(self._refined(candidates[best], scores[best]))
-        return len(self.members) > count
-
-    def admit_independent(self, candidates: list[Candidate], rest: Windows) -> bool:
-        """The same for one with a signal of its own. `rest` lacks the members."""
-        for candidate in candidates[:TRIED] if self.members and self.can_tell else ():
-            if self._is_independent(candidate, rest):
-                self._independent.add(candidate)
-                self._join(candidate)
-                return True
-        return False
-
-    def admit_best(self, candidates: list[Candidate]) -> bool:
-        """The same for the one that comes nearest to leading, whatever it is."""
-        if candidates:
-            leads = [self._lead(score, self.scores)[1] for score in self.windows.scores(candidates)]
-            self._independent.add(best := candidates[np.argmax(leads)])
-            self._join(best)
-        return bool(candidates)
-
-    def prune(self, kept: int) -> None:
-        """Drop members, after the first `kept`, that later ones have explained."""
-        for index in reversed(range(kept, len(self.members))):
-            are_rivals = np.array([each not in self._independent for each in self.members])
-            if are_rivals[index]:
-                are_rivals[index] = False
-                if self._lead(self.scores[index], self.scores[are_rivals])[1] <= self._least:
-                    del self.members[index]
-                    self.scores = np.delete(self.scores, index, axis=0)
-
-    def support(self, index: int) -> float:
-        return float(self.scores[index].sum(axis=0)[self._present(index)].sum())
-
-    def passages(self, index: int) -> list[Passage]:
-        centres, hop = self.windows.centres, self.windows.hop
-        return [
-            Passage(centres[first] - hop, centres[last - 1] + hop, self.members[index])
-            for first, last in bridged(runs(self._present(index)), 2)
+    def found(self) -> list[Found]:
+        """The sources so far, the clearest first."""
+        groups: list[list[_Posture]] = []
+        heard = (posture for posture in self._postures.values() if posture.passages)
+        for posture in sorted(heard, key=lambda posture: -posture.support):
+            linked = [g for g in groups if any(self._are_one(posture, other) for other in g)]
+            joined = [other for group in linked for other in group] + [posture]
+            groups = [group for group in groups if group not in linked] + [joined]
+        sources = [
+            Found(
+                [each.candidate for each in sorted(group, key=lambda each: -each.support)],
+                sum(each.support for each in group),
+                [passage for each in group for passage in each.passages],
+            )
+            for group in groups
         ]
+        return sorted(sources, key=lambda source: -source.support)
 
-    def _present(self, index: int) -> np.ndarray:
-        """The windows in which a member scores more than chance and their leader would give it."""
-        windows, whole, member = self.windows, self.scores.sum(axis=1), self.members[index]
-        least = PRESENT * windows.deviation(windows.chance.sum(axis=0))
-        leaders, own = whole.argmax(axis=0), whole[index].copy()
-        spill = 0 if member in self._independent else SPILL / windows.spectra.shape[1]
-        for leader in np.setdiff1d(leaders[own > least], index):
-            led = leaders == leader
-            likeness = windows.likeness(member, self.members[leader])[led]
-            own[led] -= (likeness.clip(0) + spill) * whole[leader, led].clip(0)
-        return own > least
+    def _is_new(self, candidate: Candidate) -> bool:
+        return all(candidate.gap(other) > self.same for other in self._postures)
 
-    def _join(self, candidate: Candidate) -> None:
-        self.members.append(candidate)
-        self.scores = np.concatenate([self.scores, self.windows.scores([candidate])])
+    def _are_one(self, first: _Posture, second: _Posture) -> bool:
+        gap = first.candidate.gap(second.candidate)
+        if not self.same < gap < SWAY * speech.time_scale(self.rate):
+            return gap <= self.same
+        one, other = np.broadcast_arrays(first.signature, second.signature)
+        likeness = np.vdot(one, other).real / (np.linalg.norm(one) * np.linalg.norm(other) + TINY)
+        pause = speech.WORD_MARGIN * speech.time_scale(self.rate) * self.rate
+        turns = (
+            bridged([(p.start, p.stop) for p in each.passages], pause) for each in (first, second)
+        )
+        return bool(likeness > SAME_SEAT) and overlap(*turns) < AT_ONCE
 
-    def _lead(self, score: np.ndarray, others: np.ndarray) -> tuple[float, float]:
-        """The points that `score` `(2, windows)` gains over `others`, and that in deviations."""
-        ahead, chance = score - others.max(axis=0, initial=0), self.windows.chance
-        chosen = ((ahead > 0) & (score > CHOSEN * np.sqrt(chance)))[::-1]
-        gain = ahead[chosen].sum()
-        return gain, gain / self.windows.deviation(chance[chosen].sum())
+    def _enter(self, tally: Tally, plain: Windows, first: int = 0) -> None:
+        for index, member in list(enumerate(tally.members))[first:]:
+            posture = self._credit(tally, index, tally.present(index), 1.0)
+            if (leading := tally.leading(index)).any():
+                posture.signature = posture.signature + self._signature(plain, leading, member)
 
-    def _refined(self, candidate: Candidate, score: np.ndarray) -> Candidate:
-        """On all the windows that it leads."""
-        whole, rivals = score.sum(axis=0), self.scores.sum(axis=1).max(axis=0, initial=0)
-        chosen = (whole > rivals) & (whole > CHOSEN * np.sqrt(self.windows.chance.sum(axis=0)))
-        cross, lags = self.windows.cross(chosen), self.windows.lags
-        refined = in_phase(cross, lags, candidate.delays)
-        if not refined.signs.any():
-            return candidate
-        if refined.signs.all():
-            return refined
-        # A channel that hears nothing there may have been sought at the wrong delay.
-        beam = np.vecdot(self.windows.vectors([refined]).conj(), cross)
-        delays = np.where(refined.signs, refined.delays, against_beam(beam, lags).delays)
-        return in_phase(cross, lags, delays)
+    def _enter_steady(self, tally: Tally, second: float) -> None:
+        least = np.ones(max(round(speech.SHORTEST_EXCERPT * second / tally.windows.hop), 1))
+        for index in range(len(tally.members)):
+            self._credit(tally, index, binary_opening(tally.present(index), least), STEADY_WORTH)
 
-    def _is_independent(self, candidate: Candidate, rest: Windows) -> bool:
-        """Whether it is clear in `rest`, and its beam there is no member's with a delay."""
-        score, chance = rest.scores([candidate])[0].sum(axis=0), rest.chance.sum(axis=0)
-        chosen = score > PRESENT * rest.deviation(chance)
-        clarity = score[chosen].sum() / rest.deviation(chance[chosen].sum())
-        if np.count_nonzero(candidate.signs) < FEWEST_TO_TELL or clarity < 2 * self._least:
-            return False
-        vectors = self.windows.vectors([candidate, *self.members]).conj()
-        vectors /= np.abs(vectors[:1]).sum(axis=2, keepdims=True)
-        own = vectors[:, :1] @ rest.spectra[..., chosen]
-        cross = np.vecdot(vectors[:, 1:] @ self.windows.spectra[..., chosen], own).T
-        common = replace(rest.lags, reach=np.inf).envelopes(cross).max()
-        return bool(common < ECHO * score[chosen].sum())
+    def _credit(self, tally: Tally, index: int, present: np.ndarray, worth: float) -> _Posture:
+        member, centres, hop = tally.members[index], tally.windows.centres, tally.windows.hop
+        posture = self._postures.setdefault(member, _Posture(member))
+        posture.support += worth * float(tally.scores[index][:, present].sum())
+        posture.passages += [
+            Passage(centres[first] - hop, centres[last - 1] + hop, member)
+            for first, last in bridged(runs(present), 2)
+        ]
+        return posture
+
+    def _signature(self, plain: Windows, chosen: np.ndarray, member: Candidate) -> np.ndarray:
+        """What a room's echoes add to the cross-spectra, which depends on the source's place."""
+        frequencies, scale = plain.frequencies, speech.time_scale(self.rate)
+        bins = slice(*np.searchsorted(frequencies, np.divide(SIGNATURE_BAND, scale)))
+        first, second = np.triu_indices(plain.spectra.shape[1], 1)
+        spectra = plain.spectra[bins][..., chosen]
+        cross = (spectra @ spectra.conj().swapaxes(1, 2))[:, first, second]
+        vectors = plain.vectors([member])[bins, 0]
+        direct = vectors[:, first] * vectors[:, second].conj()
+        width = max(round(SIGNATURE_WIDTH / scale / (frequencies[1] - frequencies[0])), 1)
+        return cross - direct * uniform_filter1d(cross * direct.conj(), width, axis=0)

@@ -8,7 +8,7 @@ import numpy as np
 from sonosift.dsp.activity import covered
 from sonosift.dsp.correlation import Lags
 from sonosift.dsp.recording import Recording
-from sonosift.field.delays.counting import Census, Found
+from sonosift.field.delays.counting import STEADY_WORTH, Census, Found
 from sonosift.field.delays.pairs import against_beam
 from sonosift.field.delays.proposers import Grid
 from sonosift.field.delays.windows import Candidate, stretches
@@ -31,11 +31,11 @@ def find(
     """
     census, grid = Census(recording.rate, same, int(options.sources or 0)), None
     count, searched = stretches(recording.select(rows), reach, options.band)
-    for number, windows in enumerate(steps(searched, "Correlating", count), 1):
-        grid = grid or (grid_for(windows.lags) if grid_for else None)
-        census.add(windows, grid, number == count)
+    for number, stretch in enumerate(steps(searched, "Correlating", count), 1):
+        grid = grid or (grid_for(stretch.onsets.lags) if grid_for else None)
+        census.add(stretch, grid, number == count)
     most = MAX_SOURCES if options.sources is None else int(options.sources)
-    found = sorted((f for f in census.found if f.passages), key=lambda f: -f.support)[:most]
+    found = census.found()[:most]
     if len(rows) == recording.channels or not found:
         return found
     return _on_all_channels(found, recording, rows, reach, options)
@@ -46,7 +46,9 @@ def _on_all_channels(
 ) -> list[Found]:
     """With the other channels' delays too, each measured against the beam of `rows`."""
     sums: dict[Candidate, np.ndarray] = {}
-    for windows in stretches(recording, reach, options.band)[1]:
+    for stretch in stretches(recording, reach, options.band)[1]:
+        spectra = stretch.onsets.spectra + STEADY_WORTH**0.5 * stretch.plain.spectra
+        windows = replace(stretch.onsets, spectra=spectra)
         searched = replace(windows, spectra=windows.spectra[:, rows])
         for source in found:
             for posture in source.postures:

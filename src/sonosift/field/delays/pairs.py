@@ -11,6 +11,7 @@ from sonosift.field.delays.windows import OVERLAP, Candidate
 
 SWEEPS = 2
 HEARD = 4.0  # deviations of a channel's correlation with the others, above which it hears a source
+FAINTEST = 0.12  # of the usual channel's: with less, its noise only met a bang by chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,27 +69,34 @@ def in_phase(cross: np.ndarray, lags: Lags, delays: np.ndarray) -> Candidate:
     matched = np.einsum("fm,fmn,fn->mn", vectors.conj(), cross, vectors)
     phases = np.linalg.eigh(matched)[1][:, -1]
     vectors *= np.exp(1j * np.angle(phases * phases[np.abs(phases).argmax()].conj()))
-    delays, signs, is_heard = delays.astype(float), np.ones(count), np.zeros(count, bool)
+    delays, signs, heights = delays.astype(float), np.ones(count), np.zeros(count)
     for m in np.tile(np.argsort(np.abs(phases)), SWEEPS):
         against = np.einsum("fn,fn->f", cross[:, m], vectors)
-        delays[m], signs[m], is_heard[m] = _crest(against, lags, delays[m])
+        delays[m], signs[m], heights[m] = _crest(against, lags, delays[m])
         vectors[:, m] = signs[m] * np.exp(turns * delays[m])
-    signs *= is_heard * signs[0]
+    signs *= _are_heard(heights) * signs[0]
     return Candidate(delays - delays[0], signs)
 
 
 def against_beam(cross: np.ndarray, lags: Lags) -> Candidate:
     """Each channel's delay after a beam, from their cross-spectra `(bins, mics)`."""
     rough = (lags.envelopes(cross.T).argmax(axis=1) - lags.zero) * lags.step
-    delays, signs, is_heard = np.transpose(list(map(_crest, cross.T, repeat(lags), rough)))
-    return Candidate(delays, signs * is_heard)
+    delays, signs, heights = np.transpose(list(map(_crest, cross.T, repeat(lags), rough)))
+    return Candidate(delays, signs * _are_heard(heights))
 
 
-def _crest(cross: np.ndarray, lags: Lags, near: float) -> tuple[float, float, bool]:
-    """The delay and sign of a correlation's extreme `near` so many seconds, and if it is clear."""
+def _are_heard(heights: np.ndarray) -> np.ndarray:
+    return heights > FAINTEST * np.median(heights)
+
+
+def _crest(cross: np.ndarray, lags: Lags, near: float) -> tuple[float, float, float]:
+    """The delay and sign of a correlation's extreme `near` so many seconds, and its height.
+
+    The height is 0 where chance could give it.
+    """
     turned = cross * np.exp(2j * np.pi * lags.frequencies * near)
     heights = (lags.fine_waves @ turned.astype(np.complex64)).real
     top = int(np.abs(heights).argmax())
     move = np.interp(peak_near(np.abs(heights), top), np.arange(len(heights)), lags.fine)
     is_clear = abs(heights[top]) > HEARD * np.linalg.norm(cross) * np.sqrt(OVERLAP / 2)
-    return near + move, np.sign(heights[top]) or 1, is_clear
+    return near + move, np.sign(heights[top]) or 1, abs(heights[top]) * is_clear

@@ -13,6 +13,7 @@ from sonosift.dsp.health import named
 from sonosift.errors import Limitation
 from sonosift.field.delays.counting import Found
 from sonosift.field.delays.describing import described, listener_for, spectrum_of
+from sonosift.field.delays.echoes import unexplained, with_echoes_joined
 from sonosift.field.delays.finding import find
 from sonosift.field.delays.listening import Background, Heard
 from sonosift.field.delays.proposers import Grid
@@ -69,9 +70,11 @@ def placed_sources(problem: Problem) -> tuple[SoundField, float]:
         _source(found, fix, listener.hear(found, background.floor), survey, background)
         for found, fix in zip(finds, fixes, strict=True)
     ]
+    misfit = _phase_misfit(sources, fixes, problem, background)
+    sources = with_echoes_joined(sources, survey, region)
     inverted = _inverted(sources, background)
-    misfit = np.inf if inverted.any() else _phase_misfit(sources, fixes, problem, background)
-    messages = _doubts(problem, survey, fixes, strays)
+    misfit = np.inf if inverted.any() else misfit
+    messages = _doubts(problem, survey, fixes, unexplained(strays, finds, recording.rate))
     if inverted.any():
         text = f"{named(problem.channels[inverted])}: inverted polarity, which was allowed for"
         messages.append(Limitation(text))
@@ -121,8 +124,10 @@ def _survey(problem: Problem) -> Survey:
     return Survey(np.asarray(steering.mics), steering.propagation, low, high, error, speed_error)
 
 
-def _fixed(finds: list[Found], survey: Survey) -> tuple[list[Found], list[Fix], Survey, int]:
-    """Those that have a place, their fixes, the survey as they show it, and how many have none."""
+def _fixed(
+    finds: list[Found], survey: Survey
+) -> tuple[list[Found], list[Fix], Survey, list[Found]]:
+    """Those that have a place, their fixes, the survey as they show it, and those with none."""
 
     def fixes_of(finds: list[Found], survey: Survey) -> list[Fix]:
         return [survey.fix(f.postures[0].delays, f.postures[0].signs != 0) for f in finds]
@@ -135,7 +140,7 @@ def _fixed(finds: list[Found], survey: Survey) -> tuple[list[Found], list[Fix], 
     spare = sum(fixes[found].spare for found in kept)
     error = np.sqrt((squares + PRIOR_TIMES * survey.position_error**2) / (spare + PRIOR_TIMES))
     survey = replace(survey, position_error=max(float(error), survey.position_error))
-    return kept, fixes_of(kept, survey), survey, len(usable) - len(kept)
+    return kept, fixes_of(kept, survey), survey, [found for found in usable if found not in kept]
 
 
 def _without_places(problem: Problem) -> SoundField:

@@ -1,20 +1,19 @@
 """Candidates: the delays that stand out in short, long and whole stretches of windows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
+from sonosift.acoustics.geometry import distances
 from sonosift.acoustics.multilateration import Survey
 from sonosift.acoustics.region import Region
-from sonosift.dsp import speech
 from sonosift.dsp.correlation import Lags
 from sonosift.field.delays.pairs import Pairs, in_phase
 from sonosift.field.delays.windows import Candidate, Windows
 
-GROUPS = (2 * speech.SYLLABLE, speech.PHRASE, np.inf)  # seconds of windows that are summed
 GRID_POINTS = 16_000
 SURVEY_DEVIATIONS = 4.0  # of a microphone's position, within which its delay is sought
 BY_CHANCE = 2.5  # deviations over its mean that the highest of one pair's envelope reaches
@@ -44,6 +43,12 @@ class Grid:
         """Steps by which a channel's delay may differ from that of the nearest point."""
         metres = np.hypot(0.7 * self._cell, SURVEY_DEVIATIONS * self.survey.position_error)
         return int(metres / self.survey.propagation.speed_of_sound / self.lags.step) + 1
+
+    @cached_property
+    def null(self) -> float:
+        """Hertz from which the usual pair is half a wavelength apart."""
+        mics = self.survey.mics
+        return self.survey.propagation.speed_of_sound / 2 / float(np.median(distances(mics, mics)))
 
     @cached_property
     def _steps(self) -> np.ndarray:
@@ -85,10 +90,13 @@ class _Peak:
     is_placed: bool
 
 
-def proposed(windows: Windows, rate: float, grid: Grid | None) -> list[Candidate]:
-    """The best supported first: places of `grid`, and any other delays that stand out."""
+def proposed(windows: Windows, sizes: Sequence[float], grid: Grid | None) -> list[Candidate]:
+    """The best supported first: places of `grid`, and any other delays that stand out.
+
+    They are sought in groups of windows, of each of `sizes` in samples.
+    """
     peaks: list[_Peak] = []
-    for peak in sorted(_peaks(windows, rate, grid), key=lambda peak: -peak.votes):
+    for peak in sorted(_peaks(windows, sizes, grid), key=lambda peak: -peak.votes):
         for other in peaks:
             if np.ptp(other.steps - peak.steps) <= SAME_STEPS:
                 other.chosen, other.votes = other.chosen | peak.chosen, other.votes + peak.votes
@@ -103,10 +111,10 @@ def proposed(windows: Windows, rate: float, grid: Grid | None) -> list[Candidate
     ]
 
 
-def _peaks(windows: Windows, rate: float, grid: Grid | None) -> Iterator[_Peak]:
+def _peaks(windows: Windows, sizes: Sequence[float], grid: Grid | None) -> Iterator[_Peak]:
     points = windows.power.sum(axis=0).mean(axis=0)
     least = 1 + BY_CHANCE / (windows.spectra.shape[1] - 1) ** 0.25
-    for group in _groups(windows, rate):
+    for group in _groups(windows, sizes):
         if points[group].sum() < LEAST_POINTS:
             continue
         pairs, bar = Pairs.of(windows.cross(group), windows.lags), least
@@ -122,7 +130,7 @@ def _peaks(windows: Windows, rate: float, grid: Grid | None) -> Iterator[_Peak]:
             yield _Peak(free, chosen, height - least, False)
 
 
-def _groups(windows: Windows, rate: float) -> Iterator[slice]:
-    count, seconds = len(windows.centres), windows.hop / rate / speech.time_scale(rate)
-    for size in np.unique(np.rint(np.divide(GROUPS, seconds).clip(1, count)).astype(int)):
+def _groups(windows: Windows, sizes: Sequence[float]) -> Iterator[slice]:
+    count = len(windows.centres)
+    for size in np.unique(np.rint(np.divide(sizes, windows.hop).clip(1, count)).astype(int)):
         yield from (slice(start, start + size) for start in range(0, count, size))

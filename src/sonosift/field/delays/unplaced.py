@@ -3,12 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from sonosift.acoustics.unplaced import Unplaced
 from sonosift.dsp import speech
 from sonosift.dsp.clocks import clocks, offsets
-from sonosift.dsp.covariance import TINY, diagonal
+from sonosift.dsp.covariance import TINY
 from sonosift.dsp.health import named
 from sonosift.dsp.resampling import retimed
 from sonosift.errors import Limitation
@@ -16,7 +15,6 @@ from sonosift.field.delays.counting import Found
 from sonosift.field.delays.describing import described, listener_for, spectrum_of
 from sonosift.field.delays.finding import find
 from sonosift.field.delays.listening import Background, Heard
-from sonosift.field.measurement import Measurement
 from sonosift.field.model import SoundField
 from sonosift.field.problem import Problem
 from sonosift.field.source import Arrivals, Source
@@ -24,10 +22,8 @@ from sonosift.parallel import own_threads
 
 SEARCHED_MICS = 6
 LEAST_REACH = 0.03  # s at audio rates: the delays of any room
-# A diffuse field's coherence has fallen so far where the microphones are so many periods apart.
-FALLEN, PERIODS = 0.7, 0.3
-SAME_SOURCE = 0.15  # of the time that sound takes between the microphones: about 8°
-FINEST, SWAY = 4e-5, 2.5e-4  # s: but no less than speech resolves, or more than a head moves
+FINEST = 3e-5  # s at audio rates: speech resolves no smaller difference of delays
+SAME_SOURCE = 0.002  # of the longest delays, by which the air shifts a distant call
 NOTE = (
     "without `mics` sources are told apart by their delays alone: they have no position, and one "
     "that moves may be listed more than once"
@@ -48,9 +44,8 @@ def unplaced_sources(problem: Problem) -> SoundField:
     problem, listener = listener_for(problem, synchronous)
 
     rows = np.unique(np.linspace(0, len(lags) - 1, SEARCHED_MICS).round().astype(int))
-    crossing = _crossing_time(problem.measurement.of(synchronous.select(rows)))
-    same = float(np.clip(SAME_SOURCE * crossing, FINEST * scale, SWAY * scale))
     reach = max(found.reach, LEAST_REACH * scale)
+    same = max(SAME_SOURCE * reach * (reach > LEAST_REACH * scale), FINEST * scale)
     finds = find(synchronous, rows, reach, same, problem.options)
 
     background = listener.background()
@@ -80,18 +75,6 @@ def _without(problem: Problem, is_deaf: np.ndarray) -> Problem:
         channels=problem.channels[rows],
         warnings=(*problem.warnings, warning),
     )
-
-
-def _crossing_time(measurement: Measurement) -> float:
-    """About the seconds that sound takes between two channels, by where their coherence falls."""
-    csm = measurement.opening(speech.TURN * measurement.time_scale).csm
-    sizes = np.sqrt(diagonal(csm).astype(float)) + TINY
-    coherence = np.abs(uniform_filter1d(csm / sizes[:, None] / sizes[..., None], 5, axis=0))
-    usual = np.mean(coherence[:, ~np.eye(csm.shape[1], dtype=bool)], axis=1)
-    low = measurement.frequencies < speech.STRONGEST_BAND[0] / measurement.time_scale
-    start = usual[: max(low.sum(), 1)].argmax()
-    fallen = measurement.frequencies[start:][usual[start:] < FALLEN]
-    return PERIODS / fallen[0] if len(fallen) else 0.0
 
 
 def _gains(background: Background) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from sonosift.acoustics.propagation import sum_paths
 from sonosift.dsp import speech
-from sonosift.dsp.correlation import Lags, onset_frame, onsets
+from sonosift.dsp.correlation import Lags, onset_frame, onsets, phases
 from sonosift.dsp.covariance import TINY, adjoint
 from sonosift.dsp.recording import Recording
 from sonosift.dsp.stft import Stft, fast_frame
@@ -36,6 +36,11 @@ class Candidate:
         """The most seconds by which a pair's delay differs, among the channels that hear both."""
         shifts = (self.delays - other.delays)[self.signs * other.signs != 0]
         return float(np.ptp(shifts)) if len(shifts) > 1 else np.inf
+
+    def shares_most(self, other: Self, within: float) -> bool:
+        """Whether over half of the channels have the same delays in both, `within` seconds."""
+        shifts = self.delays - other.delays
+        return bool(np.sum(np.abs(shifts - shifts[:, None]) < within, 1).max() > len(shifts) / 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +111,17 @@ class Windows:
         """From a sum of `chance`, and of the few points that may meet by accident."""
         return np.sqrt(variance + 2 / self._pairs**0.75)
 
+    def during(self, chosen: np.ndarray) -> Self:
+        """These windows alone."""
+        return replace(self, spectra=self.spectra[..., chosen], centres=self.centres[chosen])
+
+    def shuffled(self, sign: int) -> Self:
+        """With each channel at another time, so that all they have in common is chance."""
+        mics, count = self.spectra.shape[1:]
+        shifts = sign * np.arange(mics) * count // (mics + 1)
+        rolled = [np.roll(self.spectra[:, m], shift, axis=1) for m, shift in enumerate(shifts)]
+        return replace(self, spectra=np.stack(rolled, axis=1), removed=None)
+
     def without(self, candidates: Sequence[Candidate]) -> Self:
         """With the direct sound of `candidates` projected out."""
         if not candidates:
@@ -127,9 +143,17 @@ class Windows:
         return np.tensordot(self.halves, self.power, 1)
 
 
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """The same windows twice: of the `onsets` alone, and `plain`, with every point at size 1."""
+
+    onsets: Windows
+    plain: Windows
+
+
 def stretches(
     recording: Recording, reach: float, band: Band | None
-) -> tuple[int, Iterator[Windows]]:
+) -> tuple[int, Iterator[Stretch]]:
     """How many there are, and each in windows that hold delays of up to `reach` seconds."""
     rate, scale = recording.rate, speech.time_scale(recording.rate)
     reach = min(reach, recording.duration)
@@ -147,10 +171,13 @@ def stretches(
     parts = np.array_split(np.arange(count) * stft.hop, -(-count // max(int(most), 4)))
     lags = Lags(frequencies[bins], reach)
 
-    def windows(centres: np.ndarray) -> Windows:
-        sound = onsets(recording, centres[0] - stft.hop, centres[-1] + stft.hop)
-        spectra = stft.forward(sound, bins)
+    def stretch(centres: np.ndarray) -> Stretch:
+        start, stop = centres[0] - stft.hop, centres[-1] + stft.hop
+        spectra = stft.forward(onsets(recording, start, stop), bins)
         spectra *= np.float32(np.sqrt(2 / frame))
-        return Windows(spectra, lags, centres, stft.hop, halves)
+        windows = Windows(spectra, lags, centres, stft.hop, halves)
+        return Stretch(
+            windows, replace(windows, spectra=phases(recording, start, stop, stft, bins))
+        )
 
-    return len(parts), map(windows, parts)
+    return len(parts), map(stretch, parts)
