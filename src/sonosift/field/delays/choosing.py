@@ -1,11 +1,13 @@
 """Whether a problem is solved by its delays or by its phases."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from sonosift.acoustics.geometry import distances
 from sonosift.acoustics.unplaced import Unplaced
+from sonosift.dsp import speech
 from sonosift.errors import InputError
 from sonosift.field import locating_by
 from sonosift.field.delays.placed import placed_sources, same_place
@@ -15,6 +17,7 @@ from sonosift.field.model import SoundField
 from sonosift.field.problem import Problem, stretch_of
 
 TRUSTED = 0.5  # radians by which an error of position may turn a phase
+MOVING = 2.0  # times that, where a source's motion blurs its delays
 WIDEST_BY_PHASES = 12.0  # m in air at audio rates: across more, the air itself is not so even
 
 
@@ -22,7 +25,7 @@ def by_delays_or(problem: Problem, by_phases: Callable[[Problem], SoundField]) -
     """The sound field of `problem`. On a spread array the sound shows whether phases hold."""
     if isinstance(problem.steering, Unplaced):
         return unplaced_sources(problem)
-    if not may_need_delays(problem):
+    if not _may_need_delays(problem):
         return by_phases(problem)
     sound, misfit = placed_sources(problem)
     steering, options = problem.steering, problem.options
@@ -41,7 +44,23 @@ def by_delays_or(problem: Problem, by_phases: Callable[[Problem], SoundField]) -
     return rival if is_matched.all() and not has_ghosts else sound
 
 
-def may_need_delays(problem: Problem) -> bool:
+def check_trackable(problem: Problem) -> None:
+    """Refuse a stream whose opening shows that its phases do not fit the positions."""
+    if not _may_need_delays(problem):
+        return
+    if problem.options.locate_by is None:
+        opening = problem.measurement.opening(speech.TURN * problem.measurement.time_scale)
+        sound, misfit = placed_sources(replace(problem, measurement=opening))
+        if not sound.sources or misfit < MOVING * TRUSTED:
+            return
+    raise InputError(
+        "tracking follows phases, and these microphones are too far apart for theirs to fit the "
+        "positions; decompose places sources by their delays, and says when each one sounds. If "
+        'the positions hold to a fraction of a wavelength, give `locate_by="phases"`'
+    )
+
+
+def _may_need_delays(problem: Problem) -> bool:
     """Whether the options ask for them, or the array's positions may be too rough for its band."""
     steering, options, measurement = problem.steering, problem.options, problem.measurement
     lack = locating_by.obstacle(steering, options, problem.region, bool(measurement.recording))

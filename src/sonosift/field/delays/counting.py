@@ -3,24 +3,23 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.ndimage import binary_opening, uniform_filter1d
+from scipy.ndimage import binary_opening
 
 from sonosift.dsp import speech
 from sonosift.dsp.activity import bridged, overlap, runs
-from sonosift.dsp.covariance import TINY
 from sonosift.field.delays.acceptance import Tally
 from sonosift.field.delays.proposers import Grid
+from sonosift.field.delays.signature import Signature
 from sonosift.field.delays.steady import SteadySound
 from sonosift.field.delays.windows import Candidate, Stretch, Windows
 
-# Times and frequencies are those at audio rates.
+# Times are those at audio rates.
 GROUPS = (2 * speech.SYLLABLE, speech.PHRASE, np.inf)  # seconds of windows that are summed
 STEADY_WORTH = 0.01  # of an onset's point: in steady sound the echoes are as strong as can be
 SWAY = 1.2e-3  # s by which a pair's delay changes at most when a head moves by 20 cm
-SIGNATURE_BAND = (150.0, 800.0)  # Hz: a room's pattern there outlasts a sway, and no change of seat
-SIGNATURE_WIDTH = 150.0  # Hz, over which the direct sound changes little and the pattern wholly
 SAME_SEAT = 0.42  # correlation of two signatures: other seats reach 0.3
-AT_ONCE = 0.5  # of their time: two who talk together for longer have each other's signature
+AT_ONCE = 0.2  # of their time: two who talk together for longer have each other's signature
+FLICKER = 0.25  # of the widest sway: postures so alike take turns from window to window
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,12 +45,10 @@ class Found:
 
 @dataclass(eq=False)
 class _Posture:
-    """`signature` `(bins, pairs)` sums the whitened cross-spectra of the windows that it leads."""
-
     candidate: Candidate
     support: float = 0.0
     passages: list[Passage] = field(default_factory=list)
-    signature: np.ndarray = field(default_factory=lambda: np.zeros((1, 1)))
+    signature: Signature | None = None
 
 
 @dataclass(eq=False)
@@ -99,22 +96,23 @@ class Census:
         return all(candidate.gap(other) > self.same for other in self._postures)
 
     def _are_one(self, first: _Posture, second: _Posture) -> bool:
-        gap = first.candidate.gap(second.candidate)
-        if not self.same < gap < SWAY * speech.time_scale(self.rate):
+        gap, scale = first.candidate.gap(second.candidate), speech.time_scale(self.rate)
+        if gap <= self.same or first.signature is None or second.signature is None:
             return gap <= self.same
-        one, other = np.broadcast_arrays(first.signature, second.signature)
-        likeness = np.vdot(one, other).real / (np.linalg.norm(one) * np.linalg.norm(other) + TINY)
-        pause = speech.WORD_MARGIN * speech.time_scale(self.rate) * self.rate
-        turns = (
-            bridged([(p.start, p.stop) for p in each.passages], pause) for each in (first, second)
-        )
-        return bool(likeness > SAME_SEAT) and overlap(*turns) < AT_ONCE
+        (one, share), (other, other_share) = first.signature.pattern(), second.signature.pattern()
+        # Microphones close together have little pattern, and a sway hardly moves their delays.
+        sway = SWAY * scale * max(share, other_share)
+        pause = speech.WORD_MARGIN * scale * self.rate
+        turns = [bridged([(p.start, p.stop) for p in x.passages], pause) for x in (first, second)]
+        is_near = gap < sway * (1 if overlap(*turns) < AT_ONCE else FLICKER)
+        return bool(is_near and np.vdot(one, other).real > SAME_SEAT)
 
     def _enter(self, tally: Tally, plain: Windows, first: int = 0) -> None:
         for index, member in list(enumerate(tally.members))[first:]:
             posture = self._credit(tally, index, tally.present(index), 1.0)
             if (leading := tally.leading(index)).any():
-                posture.signature = posture.signature + self._signature(plain, leading, member)
+                posture.signature = posture.signature or Signature(plain, member, self.rate)
+                posture.signature.add(plain, leading)
 
     def _enter_steady(self, tally: Tally, second: float) -> None:
         least = np.ones(max(round(speech.SHORTEST_EXCERPT * second / tally.windows.hop), 1))
@@ -130,15 +128,3 @@ class Census:
             for first, last in bridged(runs(present), 2)
         ]
         return posture
-
-    def _signature(self, plain: Windows, chosen: np.ndarray, member: Candidate) -> np.ndarray:
-        """What a room's echoes add to the cross-spectra, which depends on the source's place."""
-        frequencies, scale = plain.frequencies, speech.time_scale(self.rate)
-        bins = slice(*np.searchsorted(frequencies, np.divide(SIGNATURE_BAND, scale)))
-        first, second = np.triu_indices(plain.spectra.shape[1], 1)
-        spectra = plain.spectra[bins][..., chosen]
-        cross = (spectra @ spectra.conj().swapaxes(1, 2))[:, first, second]
-        vectors = plain.vectors([member])[bins, 0]
-        direct = vectors[:, first] * vectors[:, second].conj()
-        width = max(round(SIGNATURE_WIDTH / scale / (frequencies[1] - frequencies[0])), 1)
-        return cross - direct * uniform_filter1d(cross * direct.conj(), width, axis=0)
