@@ -63,14 +63,16 @@ class Census:
     def add(self, stretch: Stretch, grid: Grid | None, is_last: bool) -> None:
         """Find the new sources of a stretch, and when each source sounds in it."""
         second = speech.time_scale(self.rate) * self.rate
-        tally = Tally(stretch.onsets, list(self._postures), [second * size for size in GROUPS], grid)
+        tally = Tally(
+            stretch.onsets, list(self._postures), [second * size for size in GROUPS], grid
+        )
         tally.grow()
         self._enter(tally, stretch.plain)
         if steady := SteadySound.of(stretch, self.rate, grid):
             calm = Tally(steady.windows, list(self._postures), [np.inf], grid)
             calm.grow(steady.has_source)
             lasting = [each for each in calm.members if steady.has_source(each)]
-            self._enter_steady(Tally(stretch.plain, lasting, [], grid), second)
+            self._enter_steady(Tally(stretch.plain.within(steady.bins), lasting, [], grid), second)
         while is_last and len(self.found()) < self.wanted and tally.force(self._is_new):
             self._enter(tally, stretch.plain, len(tally.members) - 1)
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sonosift.dsp import speech
+from sonosift.dsp.activity import bridged
 from sonosift.dsp.recording import Recording
 from sonosift.field.delays.listening import Background, Heard, Listener
 from sonosift.field.measurement import Measurement, choose_frame, spectral_lines
@@ -54,19 +55,25 @@ def described(
     if not any(voices) or is_far_apart(sound) or not needs_learning(sound):
         return sound
     # In a room much of a voice is echoes, which a mixture model learns and delays do not tell.
-    learned = with_activity(sound)
-    timed = (
-        new if is_voice and new.activity is not None and new.activity.size else old
-        for new, old, is_voice in zip(learned.sources, sound.sources, voices, strict=True)
-    )
+    learned, pause = with_activity(sound), speech.SHORTEST_PAUSE * sound.measurement.time_scale
+    timed = [
+        replace(old, activity=bridged(np.vstack([_spans(old), _spans(new)]), pause))
+        if is_voice
+        else old
+        for old, new, is_voice in zip(sound.sources, learned.sources, voices, strict=True)
+    ]
     return replace(learned, sources=tuple(timed))
+
+
+def _spans(source: Source) -> np.ndarray:
+    assert source.activity is not None
+    return source.activity
 
 
 def _is_like_a_voice(source: Source, background: Background, sound: SoundField) -> bool:
     """Whether it fills enough bins and frames for a class, which else would learn the noise."""
-    assert source.activity is not None
     shortest = speech.SHORTEST_PAUSE * sound.measurement.time_scale
-    return background.is_broadband(source.spectrum) and np.diff(source.activity).sum() > shortest
+    return background.is_broadband(source.spectrum) and np.diff(_spans(source)).sum() > shortest
 
 
 def _tones(background: Background, received: np.ndarray, scale: float) -> list[str]:

@@ -46,6 +46,7 @@ class SteadySound:
         if len(frequencies[bins]) < len(frequencies) / 8:
             return None
         diffuse = height * np.mean(null / frequencies[bins]) / (2 * np.pi)
+        windows = windows.within(bins)
         return cls(windows, cross, bins, max(OVER_DIFFUSE * diffuse, LEAST_COHERENCE))
 
     def has_source(self, candidate: Candidate) -> bool:

@@ -115,6 +115,12 @@ class Windows:
         """These windows alone."""
         return replace(self, spectra=self.spectra[..., chosen], centres=self.centres[chosen])
 
+    def within(self, bins: slice) -> Self:
+        """Scored on these bins alone."""
+        halves = np.zeros_like(self.halves)
+        halves[:, bins] = self.halves[:, bins]
+        return replace(self, halves=halves)
+
     def shuffled(self, sign: int) -> Self:
         """With each channel at another time, so that all they have in common is chance."""
         mics, count = self.spectra.shape[1:]
