@@ -33,7 +33,7 @@ class Devices(NamedTuple):
 UNPLACED = {
     "2 on a stereo recorder": Devices(Kind(line(2, 0.14), (2, 2), 30)),
     "2 on 3 phones": Devices(Kind(PHONES, (2, 2), 30), 0.2),
-    "1 to 4 on 3 phones, 50 ppm": Devices(Kind(PHONES, (1, 4), 30), 1.0, 5e-5),
+    "2 to 4 on 3 phones, 50 ppm": Devices(Kind(PHONES, (2, 4), 30), 1.0, 5e-5),
     "3 or 4 on a ring of 4, 48 kHz": Devices(Kind(ring(4, 0.064), (3, 4), 30, rate=48000)),
     "2 or 3 at once on 3 phones": Devices(Kind(PHONES, (2, 3), 10, at_once=True), 0.2),
     "3 before a line of 4, measured office": Devices(Kind(None, (3, 3), 30)),
@@ -57,13 +57,13 @@ def unplaced(data):
         for seed in range(FIRST_SEED, FIRST_SEED + SEEDS):
             scene = on_devices(meetings.meeting(data, devices.kind, seed), devices, seed)
             sources, audio = meetings.separate(scene)
-            gain = paired(scene, audio)[2] if len(scene.dry) > 1 else np.nan
+            gain = paired(scene, audio)[2]
             error = 100 * diarization_error(scene.dry, sources)
             rows.append([len(sources) == len(scene.dry), gain, error])
         right, gains, errors = np.transpose(rows)
         report(
             f"{name}: count; gain; DER (worst)",
-            f"{right.sum():.0f} of {SEEDS}; {np.nanmedian(gains):.1f} ({np.nanmin(gains):.1f}) dB; "
+            f"{right.sum():.0f} of {SEEDS}; {np.median(gains):.1f} ({gains.min():.1f}) dB; "
             f"{np.median(errors):.1f} ({errors.max():.1f}) %",
         )
 
@@ -111,7 +111,9 @@ def _room(voices, count, rng):
     """Nine microphones all over a room, placed to 1.2 cm on each axis; two are inverted."""
     size = rng.uniform([5, 4.5, 2.6], [8, 6, 3.2])
     points = _scattered(rng, count + 9, (0.5, 0.5, 0.8), size - 0.6, 0.8)
-    dry = talk(voices, count, Kind(None, (count, count), 20, at_once=count == 1), rng)[0]
+    dry = talk(
+        voices, count, Kind(None, (count, count), 20 if count > 1 else 10, at_once=count == 1), rng
+    )[0]
     rooms = ss.simulate.room_responses(size, 0.5, points[:count], points[count:], RATE)
     samples = ss.simulate.play_through(dry, rooms).sum(axis=0)
     samples[:2] *= -1

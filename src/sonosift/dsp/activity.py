@@ -27,6 +27,14 @@ def covered(intervals: np.ndarray, times: np.ndarray, margin: float = 0.0) -> np
     return begun > np.searchsorted(intervals[:, 1], times - margin, "left")
 
 
+def near(intervals: np.ndarray, others: np.ndarray, margin: float) -> np.ndarray:
+    """The parts of `intervals` that lie within `margin` of one of `others`."""
+    wide = bridged(others + np.array([-margin, margin]), 0)
+    starts = np.maximum.outer(intervals[:, 0], wide[:, 0])
+    ends = np.minimum.outer(intervals[:, 1], wide[:, 1])
+    return np.column_stack([starts[ends > starts], ends[ends > starts]])
+
+
 def overlap(first: np.ndarray, second: np.ndarray) -> float:
     """The time that two sources sound together, over that of the one which sounds less."""
     one, other = np.diff(first).sum(), np.diff(second).sum()

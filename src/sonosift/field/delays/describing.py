@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sonosift.dsp import speech
-from sonosift.dsp.activity import bridged
+from sonosift.dsp.activity import bridged, near
 from sonosift.dsp.recording import Recording
 from sonosift.field.delays.listening import Background, Heard, Listener
 from sonosift.field.measurement import Measurement, choose_frame, spectral_lines
@@ -55,14 +55,18 @@ def described(
     if not any(voices) or is_far_apart(sound) or not needs_learning(sound):
         return sound
     # In a room much of a voice is echoes, which a mixture model learns and delays do not tell.
-    learned, pause = with_activity(sound), speech.SHORTEST_PAUSE * sound.measurement.time_scale
+    learned, scale = with_activity(sound), sound.measurement.time_scale
     timed = [
-        replace(old, activity=bridged(np.vstack([_spans(old), _spans(new)]), pause))
-        if is_voice
-        else old
+        replace(old, activity=_extended(_spans(old), _spans(new), scale)) if is_voice else old
         for old, new, is_voice in zip(sound.sources, learned.sources, voices, strict=True)
     ]
     return replace(learned, sources=tuple(timed))
+
+
+def _extended(certain: np.ndarray, learned: np.ndarray, scale: float) -> np.ndarray:
+    """Far from where its delays were heard, a source's class has strayed to the noise."""
+    likely = near(learned, certain, speech.PHRASE * scale)
+    return bridged(np.vstack([certain, likely]), speech.SHORTEST_PAUSE * scale)
 
 
 def _spans(source: Source) -> np.ndarray:

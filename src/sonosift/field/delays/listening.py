@@ -10,7 +10,6 @@ from sonosift.dsp import speech
 from sonosift.dsp.activity import bridged, runs
 from sonosift.dsp.covariance import TINY
 from sonosift.dsp.recording import BLOCK_VALUES, Recording
-from sonosift.dsp.resampling import retimed
 from sonosift.dsp.stft import Stft
 from sonosift.field.delays.counting import Found, Passage
 from sonosift.field.measurement import Measurement
@@ -126,8 +125,8 @@ class Listener:
         lags = np.rint(candidate.delays * rate).astype(int)
         rest = np.outer(self.measurement.frequencies, candidate.delays - lags / rate)
         turns = (candidate.signs * np.exp(2j * np.pi * rest)).astype(np.complex64)[..., None]
-        aligned = retimed(self.recording, lags, np.zeros(len(lags)))
-        return (spectra * turns for spectra in self._spectra(aligned, start, stop))
+        blocks = self._spectra(self.recording.advanced(lags), start, stop)
+        return (spectra * turns for spectra in blocks)
 
 
 def _is_sounding(spectra: np.ndarray, power: np.ndarray, floor: np.ndarray) -> np.ndarray:
