@@ -169,7 +169,6 @@ class Options:
             "NAME",
             "phases or delays (default: delays if microphones far apart are roughly placed)",
             group=ARRAY,
-            track=False,
         ),
     ] = None
     exclude: Annotated[

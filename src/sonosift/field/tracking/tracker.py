@@ -19,6 +19,7 @@ from sonosift.dsp.health import refuse_non_finite
 from sonosift.dsp.recording import Recording
 from sonosift.errors import InputError, Limitation, warn
 from sonosift.field.arrays import given_array, mics_of
+from sonosift.field.delays.choosing import check_trackable
 from sonosift.field.likelihood.bins import Bins
 from sonosift.field.measurement import SHORTEST_FRAME
 from sonosift.field.model import reference_row
@@ -233,7 +234,8 @@ class Tracker:
 
     def _prepare(self, sample: Recording) -> None:
         """Check the channels on `sample`, and set up for windows of them."""
-        whole = in_known_region(screened(pose(sample, self._options)), self._size, TRACKING)
+        check_trackable(whole := pose(sample, self._options))
+        whole = in_known_region(screened(whole), self._size, TRACKING)
         steering, calibrated = whole.steering, whole.measurement.recording
         assert calibrated
         opening = whole.measurement.opening(segment_duration(whole.measurement))
@@ -402,7 +404,13 @@ def track(
 
 
 def recording_tracker(recording: Recording, mics: Mics | None = None, **options: Any) -> Tracker:
-    mics = mics_of(recording, mics, options.pop("steering", None))
+    steering = options.pop("steering", None)
+    if mics is None and steering is None and recording.positions is None:
+        raise InputError(
+            "the recording holds no microphone positions, and a track is a path of positions; "
+            "give them as `mics`, or use decompose, which separates and times sources without them"
+        )
+    mics = mics_of(recording, mics, steering)
     return Tracker(mics, recording.rate, sample=recording, **options)
 
 
