@@ -1,5 +1,7 @@
 """K-SVD (Aharon, Elad and Bruckstein): learn a dictionary in which signals are sparse."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -13,13 +15,16 @@ from sonosift.solvers.columns import (
     require_number,
     require_room,
 )
+from sonosift.solvers.lanes import NARROW
+from sonosift.solvers.learning_kernels import find_residuals, update_atoms
+from sonosift.solvers.packing import blank, pack, unpack, width_of
 from sonosift.solvers.pursuit import Coder, energies_of, omp, to_single, unit_rows
-from sonosift.solvers.pursuit_kernels import subtract_codes, update_atoms
 from sonosift.solvers.result import Solution
 
 STARTS = ("data", "identity")
 DUPLICATE = 0.999  # two unit atoms with a larger inner product count as one
 PATIENCE = 50  # iterations: the greedy coder makes the cost wander, so progress is judged over many
+BLOCK_VALUES = 2**17  # of the signals, prepared by a thread at a time
 EXACT_FIT = 1e-11  # a residual with this share of the energy is single precision's rounding
 
 
@@ -67,7 +72,7 @@ def ksvd(
     Aharon, Elad and Bruckstein, "K-SVD: an algorithm for designing overcomplete dictionaries for
     sparse representation", 2006.
     """
-    columns = as_matrix("signals", signals)
+    columns = as_matrix("signals", signals, finite=False)
     length = len(columns)
     require_count("atoms", atoms)
     require_count("sparsity", sparsity, min(length, atoms), "the number of atoms or of samples")
@@ -75,14 +80,16 @@ def ksvd(
     require_count("power_steps", power_steps)
     require_room(f"comparing {atoms} atoms", 8 * atoms**2, "learn fewer atoms")
     require_number("tolerance", tolerance, 0, 1)
-    if (sounding := np.count_nonzero(columns.any(axis=0))) < atoms:
+    block = max(1, BLOCK_VALUES // length)
+    peaks = np.concatenate(map_slices(partial(_peaks, columns), columns.shape[1], block))
+    if (sounding := np.count_nonzero(peaks)) < atoms:
         raise InputError(
             f"{sounding} non-zero training signals are too few for {atoms} atoms; "
             "give more signals, one a column, or ask for fewer `atoms`"
         )
     rng = random_generator(seed)
-    rows = to_single(columns.T / np.abs(columns).max())
-    learner = _Learner(rows, _first_atoms(rows, atoms, start, rng), sparsity)
+    learner = _Learner(columns, peaks.max(), sparsity, block)
+    learner.atoms = _first_atoms(learner.rows, learner.energies, atoms, start, rng)
 
     best, lowest, converged = learner.atoms, [np.inf], False
     for _ in steps(range(iterations), "learning atoms"):
@@ -118,13 +125,21 @@ def ksvd(
     )
 
 
+def _peaks(columns: np.ndarray, part: slice) -> np.ndarray:
+    return np.abs(as_matrix("signals", columns[:, part])).max(axis=0)
+
+
 def _first_atoms(
-    rows: np.ndarray, count: int, start: str | ArrayLike, rng: np.random.Generator
+    rows: np.ndarray,
+    energies: np.ndarray,
+    count: int,
+    start: str | ArrayLike,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     length = rows.shape[1]
     if isinstance(start, str):
         require_choice("start", start, STARTS)
-        atoms = rows[np.argsort(rng.random(len(rows)) + (energies_of(rows) == 0))[:count]]
+        atoms = rows[np.argsort(rng.random(len(rows)) + (energies == 0))[:count]]
         if start == "identity":  # with fewer atoms than samples, pulses where the energy is
             taps = np.sort(np.argsort(-energies_of(rows.T), kind="stable")[:count])
             atoms[: len(taps)] = np.arange(length) == taps[:, None]
@@ -137,40 +152,60 @@ def _first_atoms(
     return to_single(unit_rows(atoms, np.result_type(rows, float))[0])
 
 
-class _Learner:
-    """The atoms, codes and residuals of signals in `rows`, all in single precision."""
+def _duplicates(atoms: np.ndarray) -> np.ndarray:
+    """The pairs `(n, 2)` of unit `atoms` that count as one, each in rising order."""
+    # The copy keeps NumPy from its symmetric product, which is slow to mirror the triangle.
+    alike = np.abs(atoms @ atoms.conj().T.copy()) > DUPLICATE
+    pairs = np.column_stack(np.divmod(np.flatnonzero(alike), len(atoms)))
+    return pairs[pairs[:, 0] < pairs[:, 1]]
 
-    def __init__(self, rows: np.ndarray, atoms: np.ndarray, sparsity: int) -> None:
-        self.rows, self.atoms, self.sparsity = rows, atoms, sparsity
-        self.energy = energies_of(rows).sum(dtype=float)
-        self.support = np.empty((len(rows), sparsity), np.int32)
-        self.weights = np.empty((len(rows), sparsity), rows.dtype)
-        self.residuals = np.empty_like(rows)
+
+class _Learner:
+    """The atoms, codes and residuals of signals over their `peak`, as rows in single precision."""
+
+    atoms: np.ndarray
+
+    def __init__(self, columns: np.ndarray, peak: float, sparsity: int, block: int) -> None:
+        (length, count), dtype = columns.shape, to_single(columns[:0]).dtype
+        self.sparsity, self.width = sparsity, width_of(NARROW, dtype)
+        self.rows = np.empty((count, length), dtype)
+        self.packed = blank((count, -(-length // self.width), self.width), dtype)
+        self.residuals = blank(self.packed.shape, dtype)
+        self.support = np.empty((count, sparsity), np.int32)
+        self.weights = np.empty((count, sparsity), dtype)
+
+        def prepare(part: slice) -> np.ndarray:
+            self.rows[part] = columns[:, part].T / peak
+            pack(self.rows[part], self.width, self.packed[part])
+            return energies_of(self.rows[part])
+
+        self.energies = np.concatenate(map_slices(prepare, count, block))
+        self.energy = self.energies.sum(dtype=float)
 
     def code(self) -> float:
         """Code every signal, and return the share of the energy that is left."""
-        coder = Coder(self.atoms, self.support.size)
+        coder, atoms = Coder(self.atoms, self.support.size), pack(self.atoms, self.width)
 
         def code_part(part: slice) -> float:
-            rows, residuals = self.rows[part], self.residuals[part]
-            self.support[part], self.weights[part] = codes = coder.code(rows, self.sparsity)
-            subtract_codes(rows, self.atoms, *codes, residuals)
-            return float(np.vdot(residuals, residuals).real)
+            codes = coder.code(self.rows[part], self.sparsity)
+            self.support[part], self.weights[part] = codes
+            return find_residuals(self.packed[part], atoms, *codes, self.residuals[part])
 
         return sum(map_slices(code_part, len(self.rows), coder.block)) / self.energy
 
     def update(self, power_steps: int, rng: np.random.Generator) -> None:
         """Improve every atom, and turn useless ones into residuals of badly fitted signals."""
-        uses = np.empty(len(self.atoms), np.int64)
-        update_atoms(self.atoms, self.support, self.weights, self.residuals, power_steps, uses)
+        atoms, length = pack(self.atoms, self.width), self.rows.shape[1]
+        uses = update_atoms(atoms, self.support, self.weights, self.residuals, power_steps)
+        self.atoms = unpack(atoms, length)
         useless = uses == 0
-        alike = np.abs(self.atoms @ self.atoms.conj().T) > DUPLICATE
-        for first, second in zip(*np.divmod(np.flatnonzero(alike), len(uses)), strict=True):
-            if first < second:
-                useless[first if uses[first] < uses[second] else second] = True
+        for first, second in _duplicates(self.atoms):
+            useless[first if uses[first] < uses[second] else second] = True
         if useless.any():
             # Drawn in proportion to the misfit: the very worst signals tend to be neighbours.
-            odds = energies_of(self.residuals) / rng.exponential(size=len(self.rows))
+            odds = energies_of(self.residuals.reshape(len(self.rows), -1)) / rng.exponential(
+                size=len(self.rows)
+            )
             drawn = np.argpartition(-odds, useless.sum() - 1)[: useless.sum()]
-            fresh, norms = unit_rows(self.residuals[drawn], self.rows.dtype)
+            fresh, norms = unit_rows(unpack(self.residuals[drawn], length), self.rows.dtype)
             self.atoms[np.flatnonzero(useless)[norms > 0]] = fresh[norms > 0]

@@ -3,7 +3,7 @@
 Grouping is data. With `across_bins=False` these are M-SBL and M-FOCUSS.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -11,12 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sonosift.errors import InputError, require_choice
-from sonosift.parallel import map_slices, own_threads
+from sonosift.parallel import own_threads
 from sonosift.progress import steps
 from sonosift.solvers.columns import as_array, require_count, require_number, require_room
-from sonosift.solvers.grouped.fixed_points import fixed_points, reweighting
-from sonosift.solvers.grouped.model import Estimate, Model, adjoint
+from sonosift.solvers.grouped.fixed_points import fixed_points
+from sonosift.solvers.grouped.model import Estimate, Model
 from sonosift.solvers.grouped.newton import minimise
+from sonosift.solvers.grouped.posterior import posterior
+from sonosift.solvers.grouped.problems import Problems
+from sonosift.solvers.grouped.reweighting import Reweighting
 from sonosift.solvers.result import Solution
 
 FIRST_NOISE = 0.03  # of the observations' power, where learning starts
@@ -72,7 +75,8 @@ def sbl(
     require_number("tolerance", tolerance, 0, 1)
     require_count("iterations", iterations)
     solver = minimise if method == "newton" else partial(fixed_points, em=method == "em")
-    solve = partial(solver, learn_noise=noise is None, tolerance=tolerance, limit=iterations)
+    each = partial(solver, learn_noise=noise is None, tolerance=tolerance, limit=iterations)
+    solve = partial(_one_by_one, each)
     settings = {"method": method, "tolerance": tolerance}
     grouping = groups, across_bins, across_frames
     return _solve(solve, dictionary, observations, noise, FIRST_NOISE, *grouping, settings)
@@ -116,15 +120,24 @@ def focuss(
     require_number("p", p, 0, 1)
     require_number("tolerance", tolerance, 0, 1)
     require_count("iterations", iterations)
-    solve = partial(reweighting, p=p, tolerance=tolerance, limit=iterations)
+    solve = partial(Reweighting, p=p, tolerance=tolerance, limit=iterations)
     settings = {"method": "focuss", "p": p, "tolerance": tolerance}
     grouping = groups, across_bins, across_frames
     return _solve(solve, dictionary, observations, noise, FOCUSS_NOISE, *grouping, settings)
 
 
+def _one_by_one(
+    solve: Callable[[Model, np.ndarray], Estimate], problems: Problems
+) -> Iterator[Estimate]:
+    for part in problems.parts:
+        model, noise = problems.model(part), problems.noise[part[0]]
+        silence = Estimate(np.zeros(model.groups), noise, True, 0)
+        yield solve(model, noise) if model.data.any() else silence
+
+
 @own_threads()
 def _solve(
-    solve: Callable[[Model, np.ndarray], Estimate],
+    solve: Callable[[Problems], Iterable[Estimate]],
     dictionary: ArrayLike,
     observations: ArrayLike,
     noise: ArrayLike | None,
@@ -135,45 +148,31 @@ def _solve(
     settings: dict[str, Any],
 ) -> Solution:
     atoms, data = _checked(dictionary, observations)
-    (bins, _, count), frames = atoms.shape, data.shape[2]
+    bins, _, count = atoms.shape
     labels = _labels(groups, count)
     # Unit scales keep single precision in range, whatever the units.
     loudness = float(np.abs(data).max()) or 1.0
     size = float(np.abs(atoms[:: -(-bins // 4)]).max()) or 1.0
-    scaled, data = _single(atoms, size, data.dtype), data / loudness
+    data = data / loudness
     variances = np.full(bins, usual_noise * (np.mean(np.abs(data) ** 2) or 1.0))
     if noise is not None:
         variances = _noise(noise, bins) / loudness**2
 
-    bin_parts = [slice(None)] if across_bins else [slice(n, n + 1) for n in range(bins)]
-    frame_parts = [slice(None)] if across_frames else [slice(n, n + 1) for n in range(frames)]
-    gamma = np.zeros((len(bin_parts), count, len(frame_parts)))
-    coefficients, learned = np.zeros((bins, count, frames), data.dtype), variances.copy()
-    cost, iterations, converged = 0.0, 0, True
-    for row, part in enumerate(steps(bin_parts, "Solving")):
-        for column, times in enumerate(frame_parts):
-            observed = data[part, :, times]
-            model = Model(scaled[part], labels, _thin(observed), observed.shape[2])
-            found = Estimate(np.zeros(model.groups), variances[part], True, 0)
-            if observed.any():
-                found = solve(model, variances[part])
-            active = np.flatnonzero(found.gamma)
-            exact = Model(atoms[part], labels, model.data, model.frames).only(active)
-            weights = found.gamma[active] / size**2
-            whitening = exact.whitening(weights, found.noise)
-            used = np.flatnonzero(found.gamma[labels])
-            coefficients[part, used, times] = loudness * exact.means(weights, whitening, observed)
-            gamma[row, :, column] = found.gamma[labels] * (loudness / size) ** 2
-            learned[part], cost = found.noise, cost + whitening.cost
-            iterations, converged = max(iterations, found.iterations), converged and found.converged
+    problems = Problems(atoms, size, labels, data, variances, across_bins, across_frames)
+    found = list(steps(solve(problems), "Solving", len(problems.parts)))
+    shape = 1 if across_bins else bins, 1 if across_frames else data.shape[2], -1
+    gamma = np.reshape([each.gamma for each in found], shape)[..., labels].swapaxes(1, 2) / size**2
+    learned = np.reshape([each.noise for each in found], shape).swapaxes(1, 2).reshape(bins, -1)
+    coefficients, cost = posterior(problems, gamma, learned, loudness)
+    gamma = gamma * loudness**2
     return Solution(
         coefficients[0] if np.ndim(dictionary) == 2 else coefficients,
-        converged,
-        iterations,
+        all(each.converged for each in found),
+        max(each.iterations for each in found),
         cost + data.size * 2 * float(np.log(loudness)),
         settings | {"across_bins": across_bins, "across_frames": across_frames},
         gamma[0 if across_bins else slice(None), :, 0 if across_frames else slice(None)],
-        learned * loudness**2,
+        learned[:, -1] * loudness**2,
     )
 
 
@@ -193,26 +192,6 @@ def _checked(dictionary: ArrayLike, observations: ArrayLike) -> tuple[np.ndarray
     size = len(atoms) * atoms.shape[2] * data.shape[2] * dtype.itemsize
     require_room("the coefficients", size, "use fewer frames, bins or atoms")
     return atoms, np.ascontiguousarray(data, dtype)
-
-
-def _single(atoms: np.ndarray, size: float, like: np.dtype) -> np.ndarray:
-    scaled = np.empty(atoms.shape, np.complex64 if like.kind == "c" else np.float32)
-
-    def convert(part: slice) -> bool:
-        with np.errstate(invalid="ignore", over="ignore"):
-            np.multiply(atoms[part], 1 / size, out=scaled[part], casting="unsafe")
-        return bool(np.isfinite(np.vdot(scaled[part], scaled[part])))
-
-    if not all(map_slices(convert, len(atoms), max(2**17 // atoms[0].size, 1))):
-        raise InputError("the dictionary must be finite; remove the NaN or infinite values")
-    return scaled
-
-
-def _thin(data: np.ndarray) -> np.ndarray:
-    """At most as many columns as rows, with the same `Y Yᴴ`."""
-    if data.shape[2] > data.shape[1]:
-        data = adjoint(np.asarray(np.linalg.qr(adjoint(data), "r")))
-    return np.ascontiguousarray(data)
 
 
 def _labels(groups: ArrayLike | None, count: int) -> np.ndarray:

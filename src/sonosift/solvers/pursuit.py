@@ -1,19 +1,23 @@
 """Orthogonal matching pursuit: code each signal with a few atoms of a dictionary."""
 
-from functools import cached_property
+from functools import cache
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 from scipy.sparse import csc_array
 
 from sonosift.errors import require_choice
 from sonosift.parallel import map_slices, own_threads
 from sonosift.solvers.columns import as_matrix, require_count, require_room, require_same_rows
-from sonosift.solvers.pursuit_kernels import fit_weights, select_atoms, subtract_codes
+from sonosift.solvers.lanes import WIDE
+from sonosift.solvers.packing import blank, interleave, width_of
+from sonosift.solvers.pursuit_kernels import correlate, fit_weights, select_atoms, subtract_codes
 from sonosift.solvers.result import Solution
 
 SELECTIONS = ("residual", "correlation")
-BLOCK_CORRELATIONS = 2**18  # a block of signals whose correlations stay in the cache
+BLOCK_CORRELATIONS = 2**19  # a thread's task: long beside the time that it holds the GIL
+BATCH = 32  # signals that are correlated together, while a panel of atoms is in the cache
+THREADED_PRODUCTS = 2**25  # below it, threads cost more than they save
 MOST_GRAM_ENTRIES = 2**27  # past half a gigabyte, rows of the Gram matrix are computed on demand
 ROUNDING_MARGIN = 64  # novelties and correlations within this many roundings of zero are noise
 TRUSTED_NOVELTY = 1e-4  # single precision still gives such a novelty three digits
@@ -59,7 +63,7 @@ def omp(
     precision = np.result_type(matrix, columns)
     atoms, atom_norms = unit_rows(matrix.T, precision)
     rough = Coder(to_single(atoms), total * depth, selection)
-    exact = Coder(atoms, total * depth, selection)
+    exact = cache(lambda: Coder(atoms, total * depth, selection))
     support = np.empty((total, depth), np.int32)
     weights = np.empty((total, depth), precision)
     norms, misfits = np.empty(total), np.empty(total)
@@ -69,7 +73,7 @@ def omp(
         chosen = rough.code(to_single(rows), depth)[0]
         fitted, misfit, uncertain = _fit(rows, atoms, chosen)
         if uncertain.any():
-            chosen[uncertain] = exact.code(rows[uncertain], depth)[0]
+            chosen[uncertain] = exact().code(rows[uncertain], depth)[0]
             fitted[uncertain], misfit[uncertain], _ = _fit(
                 rows[uncertain], atoms, chosen[uncertain]
             )
@@ -94,33 +98,30 @@ class Coder:
 
     def __init__(self, atoms: np.ndarray, choices: int, selection: str = "residual") -> None:
         self.atoms = atoms
-        self.block = max(1, BLOCK_CORRELATIONS // max(atoms.shape))
-        self.noise = ROUNDING_MARGIN * float(np.finfo(atoms.dtype).eps)
+        self.block = max(BATCH, BLOCK_CORRELATIONS // max(atoms.shape))
+        self._noise = ROUNDING_MARGIN * np.finfo(atoms.dtype).eps
         self._recursive = selection == "residual"
-        self._conjugate = atoms.conj().T
-        # One matrix product makes a row of the Gram matrix some 20 times faster than a loop does.
-        self._worth_gram = 20 * choices > len(atoms) and len(atoms) ** 2 <= MOST_GRAM_ENTRIES
+        count, length = atoms.shape
+        width = width_of(WIDE, atoms.dtype)
+        self._panels = blank((-(-count // width), length, width), atoms.dtype)
+        interleave(atoms.conj(), self._panels)
+        # A row of the Gram matrix is made several times faster among the others than alone.
+        worth_gram = 4 * choices > count and count**2 <= MOST_GRAM_ENTRIES
+        self._gram = gram = self._rows(count * worth_gram)
+        share = max(BATCH, THREADED_PRODUCTS // atoms.size)
+        map_slices(lambda part: correlate(atoms[part], self._panels, gram[part]), len(gram), share)
 
-    @cached_property
-    def gram(self) -> np.ndarray:
-        """`gram[i, j] = ⟨atom j, atom i⟩`, or no rows if that would not pay."""
-        return self.atoms[: None if self._worth_gram else 0] @ self._conjugate
+    def _rows(self, count: int, dtype: DTypeLike | None = None) -> np.ndarray:
+        return blank((count, *self._panels.shape[::2]), dtype or self.atoms.dtype)
 
     def code(self, rows: np.ndarray, sparsity: int) -> tuple[np.ndarray, np.ndarray]:
         """Support and weights `(n, sparsity)` of `rows` `(n, length)`; unused slots are -1."""
         support = np.empty((len(rows), sparsity), np.int32)
         weights = np.empty(support.shape, rows.dtype)
-        select_atoms(
-            rows @ self._conjugate,
-            energies_of(rows),
-            self.atoms,
-            self.gram,
-            self._recursive,
-            self.noise,
-            self.noise**2,
-            support,
-            weights,
-        )
+        batch = self._rows(min(BATCH, len(rows)))
+        scratch = batch, self._rows(sparsity), self._rows(1, rows.real.dtype)[0]
+        dictionary = self.atoms, self._panels, self._gram
+        select_atoms(rows, *dictionary, self._recursive, self._noise, scratch, support, weights)
         return support, weights
 
 

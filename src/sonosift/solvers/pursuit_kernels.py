@@ -1,86 +1,135 @@
-"""Compiled loops of OMP and K-SVD. Signals and atoms are rows here, real or complex.
+"""Compiled loops of OMP. Signals and atoms are rows here, real or complex.
 
 A code is a row of `support`, the chosen atoms followed by -1s, and the same row of `weights`.
+`panels` `(blocks, length, width)` are the conjugate atoms in `WIDE` lanes, an atom to a lane.
 """
 
+from typing import Any
+
 import numpy as np
+from numba.extending import register_jitable
 
 from sonosift.compiled import kernel
+from sonosift.solvers.lanes import (
+    WIDE,
+    as_lanes,
+    filled,
+    if_above,
+    lane,
+    lane_count,
+    largest,
+    power,
+)
+
+
+@kernel
+def correlate(signals: np.ndarray, panels: np.ndarray, products: np.ndarray) -> None:
+    """`products[s, j] = ⟨atom j, signal s⟩`, packed along `j`."""
+    atoms, out, last = as_lanes(panels, WIDE), as_lanes(products, WIDE), len(signals) - 1
+    for b in range(len(atoms)):
+        for s0 in range(0, len(signals), 4):  # each load of atoms serves four signals
+            s1, s2, s3 = min(s0 + 1, last), min(s0 + 2, last), min(s0 + 3, last)
+            sum0 = sum1 = sum2 = sum3 = filled(atoms[b, 0], 0)
+            for t in range(atoms.shape[1]):
+                taps = atoms[b, t]
+                sum0 += signals[s0, t] * taps
+                sum1 += signals[s1, t] * taps
+                sum2 += signals[s2, t] * taps
+                sum3 += signals[s3, t] * taps
+            out[s0, b], out[s1, b], out[s2, b], out[s3, b] = sum0, sum1, sum2, sum3
 
 
 @kernel
 def select_atoms(
-    correlations: np.ndarray,
-    energies: np.ndarray,
+    signals: np.ndarray,
     atoms: np.ndarray,
+    panels: np.ndarray,
     gram: np.ndarray,
     recursive: bool,
-    least_novelty: float,
-    least_match: float,
+    noise: float,
+    scratch: tuple[np.ndarray, np.ndarray, np.ndarray],
     support: np.ndarray,
     weights: np.ndarray,
 ) -> None:
-    """Choose and weigh unit atoms from `correlations[s, j] = ⟨atom j, signal s⟩`, using them up.
+    """Choose and weigh unit atoms for each signal.
 
     The chosen atoms are orthogonalised, and only every atom's components along them are kept.
-    An atom's novelty is its energy outside their span. A signal ends early when its best atom's
-    squared correlation with the residual is under `least_match` of the signal's energy.
-    `gram[i, j] = ⟨atom j, atom i⟩` may be empty; its rows are then computed when needed.
+    An atom's novelty is its energy outside their span, and must exceed `noise`. A signal ends
+    early when its best atom's correlation with the residual is under `noise` of its norm.
+    `gram[i, j] = ⟨atom j, atom i⟩`, packed, may be empty; its rows are then computed when needed.
+    `scratch` has packed rows over the atoms: for a batch of signals, for each step, and one real.
     """
-    count, sparsity = len(atoms), support.shape[1]
-    components = np.empty((sparsity, count), atoms.dtype)
-    novelty = np.empty(count, energies.dtype)
-    scores = np.empty(count, np.int32)  # bits of positive floats: their maximum vectorises
-    constants = np.empty(4, energies.dtype)  # keeps the loops in the data's precision
-    constants[0], constants[1], constants[2] = 0, 1, least_novelty
-    zero, one, floor = constants[0], constants[1], constants[2]
-    scales = np.empty(sparsity, energies.dtype)
-    for s in range(len(correlations)):
-        for j in range(count):
-            novelty[j] = one
+    batch, steps, real_row = scratch
+    correlations, components = as_lanes(batch, WIDE), as_lanes(steps, WIDE)
+    blocks, width = len(real_row), lane_count(components[0, 0])
+    novelties, novelty = as_lanes(real_row, components), real_row.reshape(-1)
+    overlaps = as_lanes(gram if len(gram) else steps, WIDE)
+    offsets = as_lanes(
+        np.arange(real_row.shape[1]).astype(novelty.dtype).reshape(1, -1), components
+    )[0]
+    zero, sparsity = filled(offsets, 0), support.shape[1]
+    shares, scales = np.empty(sparsity, atoms.dtype), np.empty(sparsity, novelty.dtype)
+    for s in range(len(signals)):
+        row = s % len(batch)
+        if row == 0:
+            correlate(signals[s : s + len(batch)], panels, batch)
+        least = 0.0
+        for t in range(signals.shape[1]):
+            least += signals[s, t].real ** 2 + signals[s, t].imag ** 2
+        least *= noise * noise
         for k in range(sparsity):
             support[s, k], weights[s, k] = -1, 0
+        top = leaders = zero
+        for b in range(blocks):
+            novelties[b] = filled(zero, 1)
+            gain = power(correlations[row, b])
+            top, leaders = _keep_best(top, leaders, gain, b)
         size = 0
         for k in range(sparsity):
-            top = np.int32(0)
-            for j in range(count):
-                c = correlations[s, j]
-                gain = (c.real * c.real + c.imag * c.imag) / (novelty[j] if recursive else one)
-                score = np.float32(gain if novelty[j] > floor else zero).view(np.int32)
-                scores[j] = score
-                top = max(top, score)
-            best = np.int32(count)
-            for j in range(count):
-                best = min(best, np.int32(j if scores[j] == top else count))
-            if top == 0 or abs(correlations[s, best]) ** 2 <= least_match * energies[s]:
+            # Of equal gains, the first atom's wins.
+            first = -largest(if_above(largest(top), top, -len(atoms), zero - leaders - offsets))
+            best = min(np.uint64(first), np.uint64(len(atoms) - 1))
+            block = best // width
+            match = lane(correlations[row, block], best)
+            if novelty[best] <= noise or match.real**2 + match.imag**2 <= least:
                 break
-            scale = one / np.sqrt(novelty[best])
-            along = correlations[s, best] * scale
-            support[s, k], weights[s, k], scales[k], size = best, along, scale, k + 1
+            scales[k] = 1 / np.sqrt(novelty[best])
+            scale = scales[k]
+            along = match * scale
+            support[s, k], weights[s, k], size = best, along, k + 1
             if size == sparsity:
                 break
-            if len(gram):
-                for j in range(count):
-                    components[k, j] = gram[best, j]
-            else:
-                for j in range(count):
-                    components[k, j] = 0
-                    for t in range(atoms.shape[1]):
-                        components[k, j] += atoms[j, t].conjugate() * atoms[best, t]
+            source = best if len(gram) else np.uint64(k)
+            if not len(gram):
+                correlate(atoms[best : best + np.uint64(1)], panels, steps[k:])
             for i in range(k):
-                overlap = components[i, best].conjugate()
-                for j in range(count):
-                    components[k, j] -= overlap * components[i, j]
-            for j in range(count):
-                c = components[k, j] * scale
-                components[k, j] = c
-                correlations[s, j] -= along * c
-                novelty[j] -= c.real * c.real + c.imag * c.imag
-            novelty[best] = zero
+                shares[i] = lane(components[i, block], best).conjugate()
+            novelty[best] = 0
+            top = leaders = zero
+            for b in range(blocks):
+                component = overlaps[source, b]
+                for i in range(k):
+                    component -= shares[i] * components[i, b]
+                component *= scale
+                left = correlations[row, b] - along * component
+                fresh = novelties[b] - power(component)
+                components[k, b], correlations[row, b], novelties[b] = component, left, fresh
+                gain = if_above(fresh, noise, power(left) / fresh if recursive else power(left), 0)
+                top, leaders = _keep_best(top, leaders, gain, b)
         for k in range(size - 1, -1, -1):  # from the orthogonal basis back to the atoms
+            weight = weights[s, k]
             for i in range(k + 1, size):
-                weights[s, k] -= components[k, support[s, i]].conjugate() * weights[s, i]
-            weights[s, k] *= scales[k]
+                atom = np.uint64(support[s, i])
+                share = lane(components[k, atom // width], atom)
+                weight -= share.conjugate() * weights[s, i]
+            weights[s, k] = weight * scales[k]
+
+
+@register_jitable(fastmath=True, forceinline=True)
+def _keep_best(top: Any, leaders: Any, gain: Any, block: int) -> tuple[Any, Any]:
+    """Each lane's highest gain so far, and the first atom of the block that it was met in."""
+    first = block * np.int64(lane_count(gain))
+    return if_above(gain, top, gain, top), if_above(gain, top, first, leaders)
 
 
 @kernel
@@ -137,69 +186,3 @@ def fit_weights(
         for k in range(size - 1, -1, -1):
             for i in range(k + 1, size):
                 weights[s, k] -= lower[i, k].conjugate() * weights[s, i]
-
-
-@kernel
-def update_atoms(
-    atoms: np.ndarray,
-    support: np.ndarray,
-    weights: np.ndarray,
-    residuals: np.ndarray,
-    power_steps: int,
-    uses: np.ndarray,
-) -> None:
-    """K-SVD's sweep, in place: each atom and its weights become the best rank-one fit to what
-    the other atoms leave of its signals, by power iteration. `uses` counts those signals."""
-    count, length = atoms.shape
-    signal_of = np.empty(support.size, np.uint32)
-    slot_of = np.empty(support.size, np.uint32)
-    ends = np.empty(count, np.int64)
-    for j in range(count):
-        uses[j] = 0
-    for s in range(len(support)):
-        for k in range(support.shape[1]):
-            if support[s, k] >= 0:
-                uses[support[s, k]] += 1
-    for j in range(count):
-        ends[j] = ends[j - 1] + uses[j - 1] if j else 0
-    for s in range(len(support)):
-        for k in range(support.shape[1]):
-            j = support[s, k]
-            if j >= 0:
-                signal_of[ends[j]], slot_of[ends[j]] = s, k
-                ends[j] += 1
-
-    new = np.empty(length, atoms.dtype)
-    nothing = np.zeros(1, atoms.dtype)[0]
-    for j in range(count):
-        for _ in range(power_steps):
-            for t in range(length):
-                new[t] = 0
-            energy = 0.0
-            for use in range(ends[j] - uses[j], ends[j]):
-                row = signal_of[use]
-                weight = weights[row, slot_of[use]].conjugate()
-                energy += abs(weight) ** 2
-                for t in range(length):
-                    new[t] += weight * residuals[row, t]
-            if energy == 0:
-                break
-            norm = 0.0
-            for t in range(length):
-                new[t] = new[t] / energy + atoms[j, t]
-                norm += abs(new[t]) ** 2
-            overlap = nothing
-            for t in range(length):
-                new[t] /= np.sqrt(norm)
-                overlap += new[t].conjugate() * atoms[j, t]
-            for use in range(ends[j] - uses[j], ends[j]):
-                row = signal_of[use]
-                old = weights[row, slot_of[use]]
-                weight = old * overlap
-                for t in range(length):
-                    weight += new[t].conjugate() * residuals[row, t]
-                for t in range(length):
-                    residuals[row, t] += old * atoms[j, t] - weight * new[t]
-                weights[row, slot_of[use]] = weight
-            for t in range(length):
-                atoms[j, t] = new[t]

@@ -43,7 +43,9 @@ class Model:
 
     def only(self, groups: np.ndarray) -> Self:
         """These groups, in rising order, with their atoms in double precision."""
-        kept = np.flatnonzero(np.isin(self.labels, groups))
+        wanted = np.zeros(self.groups, bool)
+        wanted[groups] = True
+        kept = np.flatnonzero(wanted[self.labels])
         atoms = np.empty((*self.atoms.shape[:2], len(kept)), self.data.dtype)
         self.over_bins(lambda part: np.copyto(atoms[part], self.atoms[part].take(kept, axis=2)))
         return type(self)(atoms, np.searchsorted(groups, self.labels[kept]), self.data, self.frames)
@@ -53,20 +55,17 @@ class Model:
         """Whether products with the whole dictionary are worth sparing."""
         return self.atoms.size > LARGE_VALUES
 
-    def sample(self) -> tuple[np.ndarray, np.ndarray] | None:
-        """A few bins, the loud ones for certain, and how many bins each stands for."""
+    def sample(self) -> np.ndarray | None:
+        """A few bins that stand for all, the loud ones for certain."""
         bins = len(self.data)
         if not self.is_large or bins < 3 * SAMPLED_BINS:
             return None
         energy = np.sum(np.abs(self.data) ** 2, axis=(1, 2))
         chances = (SAMPLED_BINS * (energy / energy.sum() + 1 / bins) / 2).clip(None, 1)
-        chosen = np.flatnonzero(np.diff(np.floor(np.cumsum(chances) + 0.5), prepend=0))
-        return chosen, 1 / chances[chosen]
+        return np.flatnonzero(np.diff(np.floor(np.cumsum(chances) + 0.5), prepend=0))
 
-    def on_bins(self, bins: np.ndarray, weights: np.ndarray | float = 1.0) -> Self:
-        """These bins, with their observations' power times `weights`."""
-        data = self.data[bins] * np.sqrt(weights).reshape(-1, 1, 1)
-        return type(self)(self.atoms[bins], self.labels, data, self.frames)
+    def on_bins(self, bins: np.ndarray) -> Self:
+        return type(self)(self.atoms[bins], self.labels, self.data[bins], self.frames)
 
     def by_group(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.labels, values, self.groups)
@@ -112,16 +111,6 @@ class Model:
             return column_power(rows(part).astype(self.atoms.dtype, copy=False) @ self.atoms[part])
 
         return self.by_group(np.sum(self.over_bins(add), axis=0))
-
-    def means(self, gamma: np.ndarray, whitening: "Whitening", data: np.ndarray) -> np.ndarray:
-        """The posterior means `Γ Dᴴ Σ⁻¹ y`, `(bins, atoms, frames)`."""
-
-        def solve(part: slice) -> np.ndarray:
-            factors = whitening.factors[part]
-            solved = adjoint(factors) @ (factors @ data[part])
-            return adjoint(self.atoms[part] * gamma[self.labels]) @ solved
-
-        return np.concatenate(self.over_bins(solve))
 
     def noise_ratio(self, whitening: "Whitening") -> float:
         """`‖Σ⁻¹ Y‖² / (frames · tr Σ⁻¹)`: the factor by which the noise variance should change."""

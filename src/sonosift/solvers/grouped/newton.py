@@ -36,20 +36,21 @@ def minimise(
     what is left then are dozens of faint atoms that fit the model's errors.
     """
     gamma = _warm_start(model, noise) if model.groups <= FEW_GROUPS else np.zeros(model.groups)
-    if sample := model.sample():
-        part = model.on_bins(sample[0])
-        rough = minimise(part, noise[sample[0]], learn_noise, tolerance, SAMPLE_STEPS)
+    sample = model.sample()
+    if sample is not None:
+        part = model.on_bins(sample)
+        rough = minimise(part, noise[sample], learn_noise, tolerance, SAMPLE_STEPS)
         gamma = rough.gamma * model.power / part.power
     enough = 30 * tolerance * model.is_large * model.frames * np.prod(model.data.shape[:2])
     active = np.flatnonzero(gamma)
     whitening = model.only(active).whitening(gamma[active], noise)
     iterations, settled = 0, False
-    if sample:
+    if sample is not None:
         gamma[active], noise, whitening = _step(
             model.only(active), gamma[active], noise, whitening, learn_noise
         )
     while iterations < limit:
-        expected = model.expected(whitening, STRIDE if sample else 1)
+        expected = model.expected(whitening, 1 if sample is None else STRIDE)
         newcomers = _newcomers(model.measured(whitening), expected, gamma, tolerance)
         if settled and not len(newcomers):
             return Estimate(gamma, noise, True, iterations)
