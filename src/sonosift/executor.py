@@ -14,11 +14,9 @@ from contextlib import closing, suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_limits
-
 from sonosift.cluster import on_cluster
 from sonosift.errors import InputError
-from sonosift.parallel import thread_count
+from sonosift.parallel import LIMITING_VARIABLES, one_thread, thread_count
 from sonosift.progress import steps, watched_by
 
 Item = TypeVar("Item")
@@ -27,7 +25,7 @@ Finished = Generator[tuple[int, Any], None, None]
 
 ATTEMPTS = 3  # a task that was running each time its worker died is taken to be the cause
 WATCH_SECONDS = 0.2  # between a worker's looks at its parent
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+THREAD_VARIABLES = (*LIMITING_VARIABLES, "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 # Thread limits and warning filters belong to the process, so a worker's threads take turns.
 _one_task_a_process = threading.RLock()
@@ -80,7 +78,7 @@ def run_tasks(
 
 
 def _on_one_thread(function: Callable[[Item], Result], item: Item) -> Result:
-    with _one_task_a_process, threadpool_limits(limits=1), watched_by(None):
+    with _one_task_a_process, one_thread(), watched_by(None):
         return function(item)
 
 
@@ -89,9 +87,9 @@ def _on_processes(task: Callable[[Any], Any], items: Sequence[Any], processes: i
     from loky import ProcessPoolExecutor
 
     # One pool a worker: a death then breaks no other task, and shows which one was running.
-    one_thread = dict.fromkeys(THREAD_VARIABLES, "1")
+    limits = dict.fromkeys(THREAD_VARIABLES, "1")
     follow = partial(_follow_parent, os.getpid())
-    new_worker = partial(ProcessPoolExecutor, 1, initializer=follow, env=one_thread)
+    new_worker = partial(ProcessPoolExecutor, 1, initializer=follow, env=limits)
     idle = [new_worker() for _ in range(processes)]
     waiting = deque(range(len(items)))
     running: dict[Any, tuple[int, Any]] = {}
