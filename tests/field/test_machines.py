@@ -154,7 +154,8 @@ def test_a_high_band_before_two_rings_is_one_source():
 
 def test_a_tone_between_bins_is_placed_by_its_own_frequency():
     recording = record([tones(1022)], [90], PLACES[:1], snr=60)
-    assert_found(ss.decompose(recording, CAMERA), PLACES[:1], [90], metres=0.002)
+    scene = ss.decompose(recording, CAMERA, band=(100, 1030))  # which holds only its lower bins
+    assert scene.positions == pytest.approx(PLACES[:1], abs=0.002)
 
 
 def test_a_given_region_binds():
