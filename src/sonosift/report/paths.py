@@ -13,6 +13,7 @@ from sonosift.report.viewpoints import choose_views
 from sonosift.report.views import View
 
 MOST_POINTS = 40_000  # of all tracks together
+STILL, MOSTLY = 0.15, 0.75  # radians from the array, within which so many of a seat's points lie
 GAP = 2.5  # steps between points, beyond which a path is broken
 
 
@@ -31,6 +32,14 @@ class Path:
     def level_db(self, medium: Medium) -> float:
         """While it sounds."""
         return float(10 * np.log10(self.powers.mean() / medium.reference**2))
+
+    def seat(self, problem: Problem) -> np.ndarray | None:
+        """The coordinates that it keeps to; `None` if it moves."""
+        positions = problem.region.positions(self.coordinates)
+        median = np.median(positions, axis=0, keepdims=True)
+        scatter = np.quantile(np.linalg.norm(positions - median, axis=1), MOSTLY)
+        is_still = scatter < STILL * problem.steering.ranges(median)[0]
+        return problem.region.coordinates(median)[0] if is_still else None
 
     def thinned(self, step: int) -> "Path":
         return Path(self.times[::step], self.coordinates[::step], self.powers[::step], self.turns)

@@ -14,6 +14,7 @@ from sonosift.report.paths import GAP, Path, middles, thinning
 from sonosift.report.views import Camera, View
 
 SIZE, PHOTO_SIZE = (12.0, 5.4), (10.0, 7.5)  # inches
+RANGES_DB = (20, 60)  # of the levels' axis
 MOST_LABELS = 12  # in the legend
 
 
@@ -27,6 +28,10 @@ def plot_tracks(problem: Problem, view: View, paths: Mapping[int, Path], window:
     for number, (_, coordinates, _) in pieces.items():
         colour, halo = source_colour(number - 1), HALO if is_photo else []
         plan.plot(*view.line(coordinates).T, ".-", lw=0.9, ms=4, color=colour, path_effects=halo)
+        if paths[number].seat(problem) is None:
+            before, last = map(tuple, view.project(paths[number].coordinates[-2:]))
+            arrow = {"arrowstyle": "-|>", "color": colour, "lw": 0, "mutation_scale": 18}
+            plan.annotate("", last, before, arrowprops=arrow)
     draw_numbers(plan, view, middles(view, paths), np.ones(len(paths), bool), list(paths))
     plan.set_title(view.title, size=9, color=MUTED, loc="left", y=1.0)
     if not is_photo:
@@ -51,6 +56,7 @@ def _draw_levels(axes: Axes, problem: Problem, pieces: Mapping[int, list[np.ndar
     where = narrative.level_place(problem.steering.far_field)
     axes.set(xlabel="time (s)", ylabel=f"level {where} ({unit})")
     if pieces:
-        axes.set_ylim(bottom=max(axes.get_ylim()[0], axes.get_ylim()[1] - 60))
+        low, high = axes.get_ylim()
+        axes.set_ylim(high - np.clip(high - low, *RANGES_DB), high + 2)
         lines = axes.lines[:MOST_LABELS]
         axes.legend(handles=lines, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)

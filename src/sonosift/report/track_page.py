@@ -24,8 +24,6 @@ from sonosift.report.viewer_data import (
 from sonosift.report.views import View
 
 FALLBACK = 1e-6  # of a track's mean spectrum, which shapes the cells where its audio is silent
-END_WINDOWS = 5
-STILL = 0.25  # radians, seen from the array: ends that are nearer count as one place
 DOUBTS = [
     "A track's level is measured in each window; how it divides among frequencies is taken from "
     "the track's audio.",
@@ -126,15 +124,10 @@ def _summary(problem: Problem, paths: Mapping[int, Path], duration: float) -> st
 
 
 def _course(problem: Problem, number: int, path: Path) -> str:
-    """Where it is at first and at last, each by a few windows, since single ones scatter."""
-    count = min(len(path.times) // 4 + 1, END_WINDOWS)
-    positions = problem.region.positions(path.coordinates)
-    ends = np.median([positions[:count], positions[-count:]], axis=1)
-    first, last = (
-        narrative.place_text(problem.region, e) for e in problem.region.coordinates(ends)
-    )
-    if np.linalg.norm(ends[1] - ends[0]) < STILL * problem.steering.ranges(ends).mean():
-        return f"Track {number} starts and ends near {last}."
+    region = problem.region
+    if (seat := path.seat(problem)) is not None:
+        return f"Track {number} stays near {narrative.place_text(region, seat)}."
+    first, last = (narrative.place_text(region, place) for place in path.coordinates[[0, -1]])
     return f"Track {number} goes from {first} to {last}."
 
 

@@ -3,7 +3,7 @@
 import { element, FONT, MUTED, onDrag, RULE } from "./dom.js";
 import { clamp, rounded } from "./numbers.js";
 
-export const GUTTER = 50; // pixels left of every chart, so that those of time line up
+const GUTTER = 50; // pixels left of every chart, so that those of time line up
 const KEY_STEP = 0.02; // of the axis
 const NEAR = 12; // pixels within which a click finds a curve
 
@@ -64,7 +64,7 @@ export class Chart {
     const options = {
       width,
       height: this.height,
-      padding: [8, 12, 0, 0],
+      padding: [8, 18, 0, 0],
       legend: { show: false },
       cursor: { show: false },
       select: { show: false },

@@ -37,13 +37,19 @@ function line(row) {
   );
 }
 
+// It gives the count, since a long table scrolls.
+function totalText() {
+  const count = data.sources.length;
+  return count > 1 ? `Total of ${count} ${hasTracks ? "tracks" : "sources"}` : "Total";
+}
+
 export function startRanking() {
   watch(SELECTION, () => {
     byId("ranking").hidden = !rows().length;
     byId("no-rows").hidden = rows().length > 0;
     refill(byId("ranked"), rows().map(line));
     const isFaint = rows().every((row) => row.kind === "sector" || row.isFaint);
-    const label = element("th", { scope: "row" }, "Total");
+    const label = element("th", { scope: "row" }, totalText());
     byId("total").replaceChildren(label, ...levelCells(total(), isFaint), element("td"));
     byId("ranking-caption").textContent = selectionText();
     for (const label of document.querySelectorAll(".unit")) label.textContent = unit();

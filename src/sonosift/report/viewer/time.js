@@ -48,7 +48,7 @@ function spectrogram() {
   const [low, high] = [data.frequencies[0], data.frequencies.at(-1)];
   const range = high > low ? [low, high] : [low - data.width / 2, high + data.width / 2];
   const { logarithmic } = data;
-  const axis = frequencyAxis(logarithmic, high / low > 50 ? [1] : [1, 2, 5]);
+  const axis = frequencyAxis(logarithmic, high / low > 200 ? [1] : [1, 3]);
   return new Chart(byId("spectrogram"), {
     height: 150,
     x: timeAxis(false),
