@@ -1,5 +1,4 @@
 import base64
-import csv
 import json
 import re
 import shlex
@@ -289,9 +288,8 @@ def test_the_menu_plays_and_the_map_can_follow_the_moment(reader, rig):
 
 
 def test_a_track_moves_as_the_audio_plays(reader, walk):
-    rows = csv.DictReader((walk / "tracks.csv").read_text().splitlines())
-    energy = sum(0.3 * 10 ** (float(row["level_db"]) / 10) for row in rows)
-    levels = reader.open(walk).levels()
+    times, own = np.loadtxt(walk / "tracks.csv", delimiter=",", skiprows=1, usecols=(0, 5)).T
+    energy, levels = np.gradient(times) @ 10 ** (own / 10), reader.open(walk).levels()
     assert levels == pytest.approx({"Track 1": 10 * np.log10(energy / 3)}, abs=WITHIN)
     reader("#moment").send_keys(Keys.PAGE_UP)
     early = mark(reader, 1)

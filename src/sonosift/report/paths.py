@@ -21,17 +21,25 @@ GAP = 2.5  # steps between points, beyond which a path is broken
 class Path:
     """A track in each window in which it sounds: `times` `(n,)`, `coordinates` `(n, axes)`, Pa².
 
-    `turns` `(m, 2)` are its activity.
+    `spans` `(n, 2)` are those windows' starts and ends, and `turns` `(m, 2)` its activity.
     """
 
     times: np.ndarray
+    spans: np.ndarray
     coordinates: np.ndarray
     powers: np.ndarray
     turns: np.ndarray
 
+    @property
+    def energies(self) -> np.ndarray:
+        """Pa² s in each window."""
+        return self.powers * np.diff(self.spans)[:, 0]
+
     def level_db(self, medium: Medium) -> float:
         """While it sounds."""
-        return float(10 * np.log10(self.powers.mean() / medium.reference**2))
+        return float(
+            10 * np.log10(self.energies.sum() / np.diff(self.spans).sum() / medium.reference**2)
+        )
 
     def seat(self, problem: Problem) -> np.ndarray | None:
         """The coordinates that it keeps to; `None` if it moves."""
@@ -42,16 +50,30 @@ class Path:
         return problem.region.coordinates(median)[0] if is_still else None
 
     def thinned(self, step: int) -> "Path":
-        return Path(self.times[::step], self.coordinates[::step], self.powers[::step], self.turns)
+        """Every `step`th point, over the time of those that it stands for."""
+        firsts = np.arange(0, len(self.times), step)
+        lengths = np.add.reduceat(np.diff(self.spans)[:, 0], firsts)
+        spans = self.spans[firsts, :1] + np.outer(lengths, [0, 1])
+        powers = np.add.reduceat(self.energies, firsts) / lengths
+        return Path(self.times[firsts], spans, self.coordinates[firsts], powers, self.turns)
 
 
 def paths_of(
-    problem: Problem, rows: Mapping[int, np.ndarray], turns: Mapping[int, np.ndarray]
+    problem: Problem,
+    rows: Mapping[int, np.ndarray],
+    turns: Mapping[int, np.ndarray],
+    centres: np.ndarray,
+    duration: float,
 ) -> dict[int, Path]:
-    """By track number, from `rows` `(n, 5)` of time, place and level."""
+    """By track number, from `rows` `(n, 5)` of time, place and level.
+
+    Windows differ in length. Each reaches halfway to its neighbours among all their `centres`.
+    """
+    edges = np.concatenate([[0], (centres[1:] + centres[:-1]) / 2, [duration]])
     return {
         number: Path(
             own[:, 0],
+            edges[np.searchsorted(centres, own[:, :1]) + np.arange(2)],
             problem.region.coordinates(own[:, 1:4]),
             problem.medium.reference**2 * 10 ** (own[:, 4] / 10),
             turns[number],

@@ -49,12 +49,13 @@ def write_tracks(
     """Write the folder as the `windows` come, and publish it at their end."""
     points: dict[int, array] = defaultdict(lambda: array("d"))
     turns: dict[int, array] = defaultdict(lambda: array("d"))
-    soundtrack = Soundtrack(tracker.rate)
+    soundtrack, centres = Soundtrack(tracker.rate), array("d")
     with claim.writing() as folder:
 
         def rows() -> Iterator[tuple]:
             for window in _with_audio_written(windows, folder, tracker.rate):
                 soundtrack.add(window.audio, window.mixture)
+                centres.append(window.time)
                 for number, spans in window.activity.items():
                     turns[number].extend(spans.ravel())
                 for point in window.sources:
@@ -68,7 +69,7 @@ def write_tracks(
         tracks = {number: np.reshape(points[number], (-1, 5)) for number in sorted(points)}
         activity = {number: np.reshape(turns[number], (-1, 2)) for number in tracks}
         write_rttm(folder / "activity.rttm", name, {f"track-{n}": a for n, a in activity.items()})
-        paths = paths_of(problem, tracks, activity)
+        paths = paths_of(problem, tracks, activity, np.array(centres), soundtrack.duration)
         views = path_views(problem, paths, photo)
         for view, file in zip(views, ["photo.png"] * bool(photo) + ["tracks.png"], strict=False):
             save_figure(plot_tracks(problem, view, paths, tracker.window), folder / file)

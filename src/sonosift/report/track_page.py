@@ -46,7 +46,7 @@ def track_page(
     low, high = problem.measurement.frequencies[[0, -1]]
     width = history.frequencies[1]
     used = (history.frequencies > max(low - width, 0)) & (history.frequencies < high + width)
-    spectra, courses = _spectra(history, used, paths, window)
+    spectra, courses = _spectra(history, used, paths)
     frequencies = history.frequencies[used]
     levels = Levels(spectra, frequencies, width, problem.medium, problem.steering.far_field)
     heard = np.average(history.mixture[:, used], 0, np.diff(history.edges))
@@ -73,7 +73,7 @@ def track_page(
 
 
 def _spectra(
-    history: History, used: np.ndarray, paths: Mapping[int, Path], window: float
+    history: History, used: np.ndarray, paths: Mapping[int, Path]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The audio's spectra at the tracks' levels: `(tracks, used)` and `(tracks, cells, bands)`."""
     bands = history.band_of(history.frequencies[used])
@@ -84,9 +84,9 @@ def _spectra(
         in_band = np.bincount(bands, mean[used], len(history.starts))
         kept = in_band / np.add.reduceat(mean, history.starts)
         shape = history.parts[number - 1] * kept + FALLBACK * in_band
-        spans = (path.times[:, None] + [-window / 2, window / 2]).clip(0, history.edges[-1])
-        spans = np.maximum.accumulate(spans.ravel()).reshape(-1, 2)
-        courses[row] = shape * (history.coverage(spans, path.powers) / shape.sum(axis=1))[:, None]
+        courses[row] = (
+            shape * (history.coverage(path.spans, path.powers) / shape.sum(axis=1))[:, None]
+        )
         averages = np.average(courses[row], 0, np.diff(history.edges))
         spectra[row] = averages[bands] * mean[used] / in_band[bands]
     return spectra, courses
@@ -104,7 +104,7 @@ def _map(
         "owners": [row for row, path in enumerate(drawn) for _ in path.times],
         "shares": packed(np.concatenate([[], *(path.powers for path in drawn)])),
         "times": [time for path in drawn for time in path.times.round(6).tolist()],
-        "step": step * window,
+        "spans": [span for path in drawn for span in path.spans.round(6).tolist()],
         "gap": GAP * step * window,
     }
 
@@ -113,7 +113,7 @@ def _summary(problem: Problem, paths: Mapping[int, Path], duration: float) -> st
     count, verb = narrative.counted(len(paths), "track"), "were" if len(paths) > 1 else "was"
     lines = [f"{count} {verb} found in {narrative.lasting(duration)}."]
     if len(paths) > 1:
-        energies = {number: path.powers.sum() for number, path in paths.items()}
+        energies = {number: path.energies.sum() for number, path in paths.items()}
         loudest = max(energies, key=energies.__getitem__)
         share = narrative.percent(energies[loudest] / sum(energies.values()))
         lines.append(f"Track {loudest} makes the most of their sound: {share}.")

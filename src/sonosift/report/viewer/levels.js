@@ -66,11 +66,11 @@ export function course(part) {
 // Each point's share of its part. A track's is divided among its points within `span`.
 function sharesDuring(span) {
   if (!hasTracks) return data.map?.shares;
-  const { times, shares, owners, step } = data.map;
+  const { spans, shares, owners } = data.map;
   const [start, end] = span ?? [0, duration];
   const totals = new Float64Array(partCount);
   const within = shares.map((power, n) => {
-    const overlap = Math.min(times[n] + step / 2, end) - Math.max(times[n] - step / 2, start);
+    const overlap = Math.min(spans[n][1], end) - Math.max(spans[n][0], start);
     totals[owners[n]] += power * Math.max(overlap, 0);
     return power * Math.max(overlap, 0);
   });

@@ -65,10 +65,10 @@ if (hasTracks) for (const [n, owner] of data.map.owners.entries()) pointsOf[owne
 
 // Each track's points in the chosen time, and the one in their midst.
 const courses = derived(["span", "view"], () => {
-  const { times, coordinates, step } = data.map;
+  const { spans, coordinates } = data.map;
   const [start, end] = state.span ?? [0, duration];
   return pointsOf.map((all) => {
-    const points = all.filter((n) => times[n] + step / 2 > start && times[n] - step / 2 < end);
+    const points = all.filter((n) => spans[n][1] > start && spans[n][0] < end);
     const flat = points.map((n) => project(view(), coordinates[n]) ?? [1e9, 1e9]);
     const median = [0, 1].map((k) => Float64Array.from(flat, (p) => p[k]).sort()[flat.length >> 1]);
     const gaps = flat.map(([across, up]) => Math.hypot(across - median[0], up - median[1]));
@@ -79,13 +79,13 @@ const courses = derived(["span", "view"], () => {
 
 // Where a track is at `moment`, between its points, and the trail that led there.
 function courseAt(index, moment) {
-  const { times, coordinates, step, gap } = data.map;
+  const { times, spans, coordinates, gap } = data.map;
   const all = pointsOf[index];
   const count = all.findLastIndex((n) => times[n] <= moment) + 1;
   const [before, after] = [all[count - 1], all[count]];
   const points = all.slice(Math.max(count - TRAIL, 0), count);
   if (!(times[after] - times[before] <= gap)) {
-    const near = [before, after].find((n) => Math.abs(times[n] - moment) <= step / 2);
+    const near = [before, after].find((n) => spans[n]?.[0] <= moment && moment <= spans[n][1]);
     return near === undefined ? { points: [] } : { points, place: coordinates[near] };
   }
   const part = (moment - times[before]) / (times[after] - times[before]);
