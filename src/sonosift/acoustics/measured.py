@@ -45,7 +45,7 @@ class ResponseSet:
     """`taps` `(directions, mics, taps)` at `rate`, whose first comes at `delays` seconds.
 
     `directions` `(directions, 3)` are unit vectors, and `delays` `(directions, mics)` count from
-    the sound's arrival at the array, less `lead` seconds.
+    the sound's arrival at the array, less `lead` seconds. The file had that arrival at `travel`.
     """
 
     directions: np.ndarray
@@ -53,6 +53,7 @@ class ResponseSet:
     taps: np.ndarray
     rate: float
     lead: float
+    travel: float
 
     def interpolated(self, directions: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """`(n, rows, 1 + taps)`: the delay, then the taps."""
@@ -157,7 +158,8 @@ class MeasuredArray(CompactArray):
         sound = direct_sound(samples[kept], rate)
         few = slice(max(MOST_VALUES // sound.taps[0].size, FEWEST_DIRECTIONS))
         kept, taps = kept[few], sound.taps[few]
-        directions, delays = offsets[kept] / ranges[kept, None], _at_array(sound.onsets[few], rate)
+        directions = offsets[kept] / ranges[kept, None]
+        delays, travel = _at_array(sound.onsets[few], rate)
         taps = taps * (ranges[kept] / np.median(ranges[kept]))[:, None, None]
         gain, notes = _long_wave_gain(taps), []
         if not 1 / FREE_FIELD_GAIN <= gain <= FREE_FIELD_GAIN:
@@ -173,7 +175,7 @@ class MeasuredArray(CompactArray):
             )
         remaining = np.cumsum(np.sum(taps**2, axis=(0, 1))[::-1])
         taps = taps[..., : np.sum(remaining > SILENT_END * remaining[-1])]
-        measured = ResponseSet(directions, delays, taps.astype(np.float32), rate, sound.lead)
+        measured = ResponseSet(directions, delays, taps.astype(np.float32), rate, sound.lead, travel)
         mics, rows = origin + _acoustic_positions(measured), np.arange(taps.shape[1])
         return cls(mics, responses=measured, rows=rows, centre=origin, notes=tuple(notes))
 
@@ -311,13 +313,13 @@ def _distinct(directions: np.ndarray, ranges: np.ndarray, most: int) -> np.ndarr
     return np.array(rows)
 
 
-def _at_array(onsets: np.ndarray, rate: float) -> np.ndarray:
-    """`onsets` `(directions, mics)` in seconds, less the whole samples on the way to the array."""
+def _at_array(onsets: np.ndarray, rate: float) -> tuple[np.ndarray, float]:
+    """`onsets` `(directions, mics)` less the whole samples on the way; and those usual seconds."""
     common, across = onsets.mean(axis=1), np.ptp(onsets, axis=1).max()
     usual = np.median(common)
     # The body's own shadow delays all microphones a little. More is a source that stood elsewhere.
     travel = np.where(np.abs(common - usual) > across / 2, common, usual)
-    return onsets - np.rint(travel * rate)[:, None] / rate
+    return onsets - np.rint(travel * rate)[:, None] / rate, float(np.rint(usual * rate) / rate)
 
 
 def _acoustic_positions(responses: ResponseSet) -> np.ndarray:

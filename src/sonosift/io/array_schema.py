@@ -18,7 +18,7 @@ from sonosift.errors import InputError
 Record = dict[str, Any]
 
 AMBISONIC_NAMES = ("acn", "weights", "roll_off")
-RESPONSE_NAMES = ("directions", "delays", "taps", "rate", "lead")
+RESPONSE_NAMES = ("directions", "delays", "taps", "rate", "lead", "travel")
 
 
 def array_record(steering: Steering) -> Record:

@@ -1,7 +1,7 @@
 """The field as a head, or an ambisonic microphone, would hear it at any point."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import isqrt
 from typing import Self
@@ -56,7 +56,10 @@ class Listener:
         if len(head.mics) != 2:
             raise InputError(f"a head has two ears, and these responses {len(head.mics)} channels")
         sound, point, axes = predictor.given, _point(predictor, at), _axes(heading)
-        responses = head.responses.up_to(sound.require_recording().rate / 2)
+        rate = sound.require_recording().rate
+        # The sound's way to the head is taken off in whole samples of the recording.
+        rest = head.responses.travel - np.rint(head.responses.travel * rate) / rate
+        responses = replace(head.responses, delays=head.responses.delays + rest).up_to(rate / 2)
         directions = arrivals(sound.propagation, sound.positions, point)[0][:, 0] @ axes.T
         warn(
             f"the head was not measured in the direction of source {index + 1}, so that one is "
