@@ -175,7 +175,9 @@ class MeasuredArray(CompactArray):
             )
         remaining = np.cumsum(np.sum(taps**2, axis=(0, 1))[::-1])
         taps = taps[..., : np.sum(remaining > SILENT_END * remaining[-1])]
-        measured = ResponseSet(directions, delays, taps.astype(np.float32), rate, sound.lead, travel)
+        measured = ResponseSet(
+            directions, delays, taps.astype(np.float32), rate, sound.lead, travel
+        )
         mics, rows = origin + _acoustic_positions(measured), np.arange(taps.shape[1])
         return cls(mics, responses=measured, rows=rows, centre=origin, notes=tuple(notes))
 
