@@ -39,6 +39,11 @@ def placed(
     start = starts[gaps.argmin()]
     if space.steering.has_lookalikes and gaps.min() < reach:
         model, start = _among_lookalikes(space, model, onsets, starts[gaps < reach], rivals)
+    elif space.steering.is_directional and space.steering.far_field:
+        # In wide beams another talker draws a source aside, unless only the purest points count.
+        model, _ = model.sharpened(
+            onsets, region.positions(starts[np.argsort(gaps)[: rivals.tries]])
+        )
     if not region.free.any():
         return start
     # The optimiser's first step has unit length, and must stay within the cluster.

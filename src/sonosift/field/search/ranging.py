@@ -40,10 +40,10 @@ def near_place(
     limits, steering = settings.intermittence, near.steering
     ranges = steering.layout.aperture * np.geomspace(*limits.tried_ranges)
     places = steering.origin + np.outer(ranges, direction)
-    totals = replace(model, steering=steering).totals(onsets, places)
-    best = places[totals.argmax()]
-    is_clear = totals.max() - totals[-1] > limits.nearer * abs(totals[-1])
-    return best if is_clear and near.region.contains(best) else None
+    model = replace(model, steering=steering)
+    best = places[model.totals(onsets, places).argmax()]
+    left, far_left = (np.median(1 - model.coherences(onsets, at)) for at in (best, places[-1]))
+    return best if left < limits.nearer * far_left and near.region.contains(best) else None
 
 
 def _beyond_plane_wave(fit: Fit, emitter: int) -> float:

@@ -240,7 +240,7 @@ class Intermittence:
 
     placing_votes: int = 40  # the clearest; more add time, and more of the echoes
     tried_ranges: tuple[float, float, int] = (0.7, 100.0, 24)  # apertures, from and to; how many
-    nearer: float = 0.005  # of the likelihood: what a range must gain on the farthest one
+    nearer: float = 0.7  # of what the farthest leaves: a real body's own errors favour some range
     echo_offset: float = 0.2  # between the bearings of a source and its nearest echoes
     mic_error: float = 0.025  # of the array's size: a real microphone's place and phase err so much
     ambient_rounds: int = 3  # from white noise to a room's diffuse field
