@@ -90,8 +90,10 @@ def vehicle(
     Recording
     """
 
+    changes = np.array([velocity, acceleration], float)
+
     def path(position: np.ndarray, times: np.ndarray) -> np.ndarray:
-        return position + np.outer(times, velocity) + np.outer(times**2 / 2, acceleration)
+        return position + np.column_stack([times, times**2 / 2]) @ changes
 
     return Recording(_heard(signals, positions, mics, rate, path), rate)
 

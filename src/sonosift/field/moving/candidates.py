@@ -26,9 +26,10 @@ FEWEST_OCTAVES = 2  # a small array works below its limit, as best it can
 NEAREST, FURTHEST = 0.4, 30.0  # apertures: the ranges at which fixed sources are sought
 STEADY_BINS, STEADY = 8, 1.3  # that are tested for a fixed source; times what chance gives
 WIDER = 0.7  # of its longest side, by which the region is widened for what moves outside it
-MAIN_LOBE = 0.25  # of the sound in one of the two highest bands
+MAIN_LOBE = 0.3  # of the sound in one of the two highest bands
 EXPLAINED = 0.01  # of the sound: what leaves less can lie outside unsought
 ORIGINS = 1.5  # times the highest peak that noise gives
+SIDE_LOBE = 2.0  # microphones' worth, which any beam may gather
 PREFERENCE = 0.9  # for a fixed candidate: on the axis of a rotor, both kinds are the same
 
 
@@ -74,39 +75,31 @@ class Scan:
 
     def candidates(self) -> list[Candidate]:
         """The likeliest first."""
-        found = self._candidates(self.region)
-        if found and found[0].moves and self._is_peak(found[0]):
+        found = self._judged([self._moving_peaks(band, self.region) for band in self.bands], True)
+        if found and self._is_peak(found[0]):
             return found
-        if not found or self.fit.noise.sum() < EXPLAINED * self.fit.total.sum():
-            return found
+        found += self._judged([self._fixed_peaks(band) for band in self.bands], False)
         # A side lobe, or what seems fixed, may be of a source that moves outside the region.
-        found += self._judged(
-            [self._moving_peaks(band, self._wider()) for band in self.bands], True
-        )
+        if self.fit.noise.sum() > EXPLAINED * self.fit.total.sum():
+            wider = self._wider()
+            found += self._judged([self._moving_peaks(band, wider) for band in self.bands], True)
         return sorted(found, key=lambda candidate: -candidate.promise)
 
     def _is_peak(self, candidate: Candidate) -> bool:
         """Whether it gathers so much of some band that it can be no side lobe."""
-        ratios = [
-            self.focus(band, candidate.place[None], True, INSTANTS[1])[0]
-            for band in self.bands[-2:]
-        ]
-        return bool(max(ratios) > MAIN_LOBE * len(self.fit.steering.mics))
+        place, mics = candidate.place[None], len(self.fit.steering.mics)
+        best = max(self.focus(band, place, True, INSTANTS[1])[0] for band in self.bands[-2:])
+        return bool(best > MAIN_LOBE * mics + SIDE_LOBE)
 
     def _wider(self) -> Region:
         low, high = self.region.low, self.region.high
         reach = WIDER * (high - low).max() * self.region.free
         return Region(*zip(low - reach, high + reach, strict=True))
 
-    def _candidates(self, region: Region) -> list[Candidate]:
-        found = self._judged([self._moving_peaks(band, region) for band in self.bands], True)
-        found += self._judged([self._fixed_peaks(band) for band in self.bands], False)
-        return sorted(found, key=lambda candidate: -candidate.promise)
-
     def _judged(self, peaks: list[np.ndarray], moves: bool) -> list[Candidate]:
         places = np.concatenate(peaks)
         promises = self.promises(places, moves) * (1 if moves else PREFERENCE)
-        return [Candidate(p, moves, promise) for p, promise in zip(places, promises, strict=True)]
+        return [Candidate(places[n], moves, promises[n]) for n in np.argsort(-promises)]
 
     def frozen_share(self, band: Band) -> float:
         """What one point, anywhere, gathers of the band's sound at a usual instant; 0 if no more

@@ -37,7 +37,7 @@ ABREAST = 0.6  # cosine with a plane's normal, down to which a direction gives a
 ROTOR_SECONDS = 1.5, 0.3  # the second for a rate that changes
 ROTOR_FRAME, ROTOR_BINS = 0.7, 3
 FEWEST_CYCLES, SURROUNDINGS = 4, 31  # in an excerpt; steps of its spectrum
-LINE, LINES = 6.0, 3  # times its surroundings; that are looked at, the lowest strong ones
+LINE, LINES = 6.0, 3  # times its surroundings; the lowest and the strongest are looked at
 PARTS, PERSISTENT = 4, 0.4  # of an excerpt; how alike the cycle is in each and in the others
 SIDE, RINGS, ANGLES = 25, 8, 64  # points of the maps
 WINDING = 0.6  # of the cycle's map in one harmonic: two sources in turn give two of 0.5
@@ -276,8 +276,8 @@ def _lines(spectra: np.ndarray) -> list[float]:
     is_line &= power == scipy.ndimage.maximum_filter1d(power, 7)
     is_line[: 2 * FEWEST_CYCLES] = is_line[-1] = False
     is_line &= power > 0.2 * power[is_line].max(initial=0)
-    lines = []
-    for n in np.flatnonzero(is_line)[:LINES]:
+    lines, found = [], np.flatnonzero(is_line)
+    for n in np.union1d(found[:LINES], found[np.argsort(-power[found])[:LINES]]):
         before, here, after = np.log(power[n - 1 : n + 2])
         lines.append((n + (after - before) / (4 * here - 2 * before - 2 * after + TINY)) / size)
     return lines
