@@ -15,6 +15,7 @@ from sonosift.field.model import Ambient
 from sonosift.field.moving.blocks import Cutting
 from sonosift.field.moving.noticing import undeclared_motion
 from sonosift.field.moving.passage import Passage
+from sonosift.field.moving.results import following_beams
 from sonosift.field.options import Options
 from sonosift.field.problem import pose
 from sonosift.simulate import rotor, source_images, spiral_array, vehicle
@@ -109,6 +110,13 @@ def test_audio_is_that_of_the_sources_at_rest(scene):
     expected = source_images(noises([80, 72]), BLADES, MICS, RATE)[:, 3, 200:-200]
     errors = scene.signals(reference=3)[:, 200:-200] - expected
     assert np.all(errors.std(axis=1) < 0.1 * expected.std(axis=1))
+
+
+def test_delay_and_sum_follows_the_region(scene):
+    bins = np.flatnonzero((scene.frequencies > 2500) & (scene.frequencies < 3200))
+    shares = following_beams(scene)(np.vstack([BLADES, (-0.05, 0.3, 1)]), bins)
+    assert shares == pytest.approx([0.8, 0.15, 0], abs=0.12)
+    assert scene.plot(delay_and_sum=True).axes
 
 
 def test_stored_scene_keeps_its_motion(scene, fan, tmp_path):

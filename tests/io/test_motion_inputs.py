@@ -75,7 +75,9 @@ def test_tracks(tmp_path):
     )
     file.write_text(text)
     assert ss.read_trajectory(file).heard
-    file.write_text(text + "0.2,2,5,0,7,70\n")
+    file.write_text(text + "0.1,2,3,0,7,70\n0.2,2,5,0,7,70\n0.3,2,7,0,7,70\n")
+    assert ss.read_trajectory(file).positions[:, 0] == pytest.approx([0, 2, 4])
+    file.write_text(text + "0.1,2,5,0,7,70\n0.2,2,5,0,7,70\n")
     with pytest.raises(ss.InputError, match="2 tracks"):
         ss.read_trajectory(file)
 

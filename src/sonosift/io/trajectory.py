@@ -16,6 +16,7 @@ from sonosift.io.tables import Table, counts_up, words
 TIME_TITLES = {"time", "t", "times", "timestamp", "seconds", "sec", "zeit"}
 SECONDS = dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0)
 SECONDS |= dict.fromkeys(("ms", "msec", "millisecond", "milliseconds"), 1e-3)
+TOGETHER = 0.2  # of the way, by which a track may stray from the others
 FORM = "name the columns time, x, y and z in a header"
 
 
@@ -27,7 +28,7 @@ def read_trajectory(path: str | Path) -> Trajectory:
     path
         The file; `file:name` picks a sheet or key. Its units are seconds and metres unless it
         states others, and a missing axis is 0. With a column `track`, it is taken for the output
-        of `track`, and must hold one track.
+        of `track`, and its tracks must move together.
 
     Returns
     -------
@@ -41,15 +42,42 @@ def read_trajectory(path: str | Path) -> Trajectory:
         column = next(n for n, title in enumerate(table.header) if _is_time(title))
         times = table.numbers([column])[:, 0] * _seconds(table.header[column])
         tracks = [n for n, title in enumerate(table.header) if words(title) == ["track"]]
-        if tracks and len(names := dict.fromkeys(table.column(tracks[0]))) > 1:
-            raise InputError(
-                f"it holds {len(names)} tracks; keep only the rows of the one that the region "
-                "follows"
-            )
         # The time's unit is not that of the positions.
         header = [title if n != column else "time" for n, title in enumerate(table.header)]
         positions = positions_under_header(replace(table, header=header), None)
-        return _in_order(times, np.asarray(positions), heard=bool(tracks))
+        if tracks:
+            return _of_tracks(times, np.asarray(positions), np.array(table.column(tracks[0])))
+        return _in_order(times, np.asarray(positions), heard=False)
+
+
+def _of_tracks(times: np.ndarray, positions: np.ndarray, names: np.ndarray) -> Trajectory:
+    """One course for tracks that move together, as a vehicle's wheels do, or that take over."""
+    own = [names == name for name in dict.fromkeys(names)]
+    tracks = [_in_order(times[rows], positions[rows], True) for rows in own if rows.sum() > 1]
+    if len(tracks) < 2:
+        return tracks[0] if tracks else _in_order(times[:1], positions[:1], True)
+    ticks = np.unique(np.concatenate([track.times for track in tracks]))
+    steps = np.array(
+        [
+            np.diff([np.interp(ticks, t.times, axis, np.nan, np.nan) for axis in t.positions.T]).T
+            for t in tracks
+        ]
+    )
+    is_seen = ~np.isnan(steps[..., 0])
+    known = is_seen.any(axis=0)
+    velocities = np.nanmean(steps[:, known], axis=0) / np.diff(ticks)[known, None]
+    middles = (ticks[1:] + ticks[:-1]) / 2
+    common = np.transpose([np.interp(middles, middles[known], v) for v in velocities.T])
+    common *= np.diff(ticks)[:, None]
+    for track, seen in zip(steps, is_seen, strict=True):
+        stray = np.linalg.norm(np.sum(track[seen] - common[seen], axis=0))
+        if stray > TOGETHER * np.linalg.norm(common[seen], axis=1).sum():
+            raise InputError(
+                f"its {len(tracks)} tracks do not move together; keep only the rows of the one "
+                "that the region follows"
+            )
+    start = min(tracks, key=lambda track: track.times[0]).positions[0]
+    return Trajectory(ticks, start + np.cumsum(np.vstack([np.zeros(3), common]), axis=0), True)
 
 
 def _is_time(title: str) -> bool:

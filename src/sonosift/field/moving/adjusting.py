@@ -16,7 +16,7 @@ from sonosift.field.motions import Declared
 PACE, DRIFT = 0.02, 0.002  # of a rate or speed: its mean's error, and its changes
 HUB, TILT = 0.01, 0.02  # of the hub's distance from the array; radians
 ASIDE = 0.1  # of those, across the way: a road's direction is better known than a speed
-TRACK = 0.03  # of the distance covered, for each term of a track's polynomial
+TRACK = 0.2  # of the distance covered, for each term of a track's polynomial
 DEGREES = {"rpm": 3, "tacho": 0, "velocity": 2, "trajectory": 1, "track": 3}
 NUDGE = 1e-4
 
@@ -57,7 +57,9 @@ class Adjustments:
             ).mean()
             changes = distance * self.duration * self._terms @ parameters.reshape(-1, 3)
             way = np.diff(motion.at(motion.hub, ends), axis=0)[0]
-            if self.declared.kind != "track" and way.any():
+            if self.declared.kind == "track":  # one that was held to a plane stays in it
+                changes *= np.ptp(motion.shifts, axis=0) > NUDGE * distance * self.duration
+            elif way.any():
                 along = np.outer(changes @ way, way) / (way @ way)
                 changes = along + ASIDE * (changes - along)
             return replace(motion, shifts=motion.shifts + changes)

@@ -13,6 +13,8 @@ from sonosift.dsp.recording import Recording
 BLOCK_FRAMES, LONGEST_FRAMES = 8, 64
 BLOCK_GUARDS = 32  # then the overlaps cost an eighth
 TURNS = 8  # in a block, which resolves a quarter of an order
+SEARCH_VALUES = 2**22  # samples times channels in which sources are sought
+FEWEST_BLOCKS = 4
 LARGEST_VALUES = 2**22  # samples times channels in a block, as far as the guards allow
 
 
@@ -100,6 +102,23 @@ class Cutting:
         along = (np.arange(self.length) + start - foot + 0.5) / self.ramp
         # Its root is smooth at both ends, so that tones leak little.
         return np.sin(np.pi / 2 * np.sin(np.pi / 2 * along.clip(0, 1)) ** 2) ** 2
+
+
+def telling_blocks(cutting: Cutting) -> list[Block]:
+    """All; or of a long recording, the loudest of each part and of the whole."""
+    count = max(SEARCH_VALUES // (cutting.length * cutting.recording.channels), FEWEST_BLOCKS)
+    chosen = np.arange(len(cutting))
+    if len(cutting) > count:
+        few = cutting.recording.select([0, cutting.recording.channels - 1])
+        # Differences, so that rumble does not decide.
+        loudness = np.array(
+            [np.diff(few.read(n, n + cutting.length)).var() for n in cutting.starts]
+        )
+        loudness[[part[loudness[part].argmax()] for part in np.array_split(chosen, count // 2)]] = (
+            np.inf
+        )
+        chosen = np.sort(np.argsort(-loudness)[:count])
+    return [cutting.block(index) for index in chosen.tolist()]
 
 
 def spread_shares(count: int) -> np.ndarray:

@@ -1,13 +1,18 @@
 """What is computed on request from a sound field whose region moves."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from sonosift.errors import InputError
 from sonosift.field.model import SoundField
+from sonosift.field.moving.blocks import telling_blocks
+from sonosift.field.moving.fit import Fit
 from sonosift.field.moving.listening import Listener
+from sonosift.field.moving.scanning import Band
 from sonosift.field.source import ORDER_STEP
+
+INSTANTS = 256
 
 
 def moving_blocks(sound: SoundField, row: int) -> Iterator[np.ndarray]:
@@ -27,6 +32,26 @@ def moving_blocks(sound: SoundField, row: int) -> Iterator[np.ndarray]:
     rows = [*np.argsort(order)[: len(sound.sources)], -1]
     for block in Listener(sound.measurement, sound.steering, sound.motion, places, move).audio(row):
         yield block[rows]
+
+
+def following_beams(sound: SoundField) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    """Delay-and-sum in the moving region, without the microphones' own power.
+
+    From positions `(n, 3)` at time 0 and consecutive bins, it gives the shares `(n,)` of their
+    sound: a lone source's peak is about 1.
+    """
+    assert sound.motion
+    listener = Listener(sound.measurement, sound.steering, sound.motion)
+    blocks, half = telling_blocks(listener.cutting), sound.measurement.bin_width / 2
+    fit = Fit(blocks, sound.steering, listener.rate, sound.motion, listener.bins)
+
+    def shares(positions: np.ndarray, bins: np.ndarray) -> np.ndarray:
+        low, high = sound.frequencies[bins[[0, -1]]]
+        band = Band(fit, low - half, high + half)
+        focused = band.focus(positions, sound.motion, positions.mean(axis=0), INSTANTS).mean(axis=0)
+        return ((focused - 1) / (len(sound.mics) - 1)).clip(0)
+
+    return shares
 
 
 def order_spectra(sound: SoundField) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ from sonosift.acoustics.region import Region
 from sonosift.errors import InputError, Limitation
 from sonosift.field.model import Ambient, SoundField
 from sonosift.field.moving.adjusting import Adjustments
-from sonosift.field.moving.blocks import Block, Cutting
+from sonosift.field.moving.blocks import telling_blocks
 from sonosift.field.moving.fit import Emitter, Fit
 from sonosift.field.moving.listening import Heard, Listener
 from sonosift.field.moving.noticing import describe_motion
@@ -20,8 +20,6 @@ from sonosift.field.problem import Problem
 from sonosift.field.source import Source
 from sonosift.parallel import own_threads
 
-SEARCH_VALUES = 2**22  # samples times channels in which sources are sought
-FEWEST_BLOCKS = 4
 ON_EDGE = 3.0  # standard errors beyond the region, within which a source is listed on its edge
 UNRESOLVED = 0.15  # of a source's sound, from which its level may be half a decibel off
 STRONG = 0.1  # of the loudest source at the array: an emitter that is worth a word
@@ -32,7 +30,7 @@ def solve_moving(problem: Problem, speed_error: float, position_error: float) ->
     """The errors are those that the error bars allow for: relative, and in metres."""
     assert problem.moving and isinstance(problem.region, Region)
     listener = Listener(problem.measurement, problem.steering, problem.moving.motion)
-    blocks = _telling_blocks(listener.cutting)
+    blocks = telling_blocks(listener.cutting)
     fit = Fit(blocks, problem.steering, listener.rate, listener.motion, listener.bins)
     duration, centre = listener.cutting.recording.duration, problem.steering.layout.centre
     placer = Placer(fit, listener.band, Adjustments(problem.moving, duration, centre))
@@ -60,23 +58,6 @@ def solve_moving(problem: Problem, speed_error: float, position_error: float) ->
             activity=heard.activity[k],
         )
     return _described(problem, search, sources, heard)
-
-
-def _telling_blocks(cutting: Cutting) -> list[Block]:
-    """All; or of a long recording, the loudest of each part and of the whole."""
-    count = max(SEARCH_VALUES // (cutting.length * cutting.recording.channels), FEWEST_BLOCKS)
-    chosen = np.arange(len(cutting))
-    if len(cutting) > count:
-        few = cutting.recording.select([0, cutting.recording.channels - 1])
-        # Differences, so that rumble does not decide.
-        loudness = np.array(
-            [np.diff(few.read(n, n + cutting.length)).var() for n in cutting.starts]
-        )
-        loudness[[part[loudness[part].argmax()] for part in np.array_split(chosen, count // 2)]] = (
-            np.inf
-        )
-        chosen = np.sort(np.argsort(-loudness)[:count])
-    return [cutting.block(index) for index in chosen.tolist()]
 
 
 def _heard(search: Search, listener: Listener, keep_all: bool) -> Heard:
