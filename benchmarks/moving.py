@@ -47,13 +47,14 @@ def circle(point, times):
     return np.column_stack([turned.real, turned.imag, np.full(len(times), point[2])])
 
 
-def against(name, take, region, motion, positions, levels, step, reach, **course):
+def against(name, take, region, motion, positions, levels, step, **course):
     seconds, scene = timed(lambda: ss.decompose(take, MICS, region, **motion))
     report(f"{name}: worst errors", errors(scene, positions, levels), "1 dB")
     grid = region.grid(step)
     theirs, power = acoular_peer.follow(take.samples, RATE, MICS, grid, **course)
-    sums = [power[np.linalg.norm(grid - place, axis=1) < reach].sum() for place in positions]
-    worst = np.abs(10 * np.log10(np.array(sums) / 4e-10) - levels).max()
+    # Each point counts for the nearest true source.
+    sums = np.bincount(np.linalg.norm(grid[:, None] - positions, axis=2).argmin(axis=1), power)
+    worst = np.abs(10 * np.log10(sums / 4e-10) - levels).max()
     report(f"{name}: CLEAN-T's worst level, on {len(grid)} points", f"{worst:.2f} dB")
     report(f"{name}: time against CLEAN-T", ratio(seconds, theirs), "10 times")
 
@@ -63,7 +64,7 @@ def pass_by(_):
     times = np.linspace(-0.5, 3, 36)
     course = {"times": times, "path": np.outer(times, (SPEED, 0, 0))}
     motion = {"velocity": (SPEED, 0, 0)}
-    against("Pass-by", with_hiss(take.samples), ROAD, motion, PARTS, PART_DB, 0.1, 0.5, **course)
+    against("Pass-by", with_hiss(take.samples), ROAD, motion, PARTS, PART_DB, 0.1, **course)
 
 
 def fan(_):
@@ -72,7 +73,7 @@ def fan(_):
     times = np.linspace(-0.1, 1.5, 1601)
     course = {"times": times, "path": circle((0, -1e-6, 0), times), "rvec": (0, 0, 1)}
     motion = {"rpm": RPM, "hub": HUB}
-    against("Fan", with_hiss(take.samples), DISC, motion, BLADES, BLADE_DB, 0.025, 0.06, **course)
+    against("Fan", with_hiss(take.samples), DISC, motion, BLADES, BLADE_DB, 0.025, **course)
 
 
 def changing_speeds(_):

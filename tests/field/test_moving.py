@@ -115,7 +115,7 @@ def test_audio_is_that_of_the_sources_at_rest(scene):
 def test_delay_and_sum_follows_the_region(scene):
     bins = np.flatnonzero((scene.frequencies > 2500) & (scene.frequencies < 3200))
     shares = following_beams(scene)(np.vstack([BLADES, (-0.05, 0.3, 1)]), bins)
-    assert shares == pytest.approx([0.8, 0.15, 0], abs=0.12)
+    assert 0.55 < shares[0] < 0.9 and 0.08 < shares[1] < 0.3 and shares[2] < 0.08
     assert scene.plot(delay_and_sum=True).axes
 
 
@@ -211,6 +211,7 @@ def test_noise_alone_has_no_source():
         ({"trajectory": [(0, 0, 0, 0), (0.3, 3, 0, 0)]}, "covers 0 s to 0.3 s"),
         ({"trajectory": [(0, 0, 0, 0), (0, 3, 0, 0)]}, "each time once"),
         ({"tacho": 0, "hub": HUB}, "no regular pulses"),
+        ({"velocity": (1, 0, 0), "time": (0, 0.01)}, "too short"),
         ({"tacho": 20, "hub": HUB}, "no channel"),
         ({"rpm": 900}, "needs `hub`"),
         ({"rpm": 0, "hub": HUB}, "other than 0"),

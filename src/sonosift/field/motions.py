@@ -19,6 +19,7 @@ from sonosift.field.options import Options
 
 KINDS = ("rpm", "tacho", "velocity", "trajectory")
 KNOTS = 9  # of a steady motion, which leaves room to correct it
+CROSSINGS, FEWEST_SAMPLES = 10, 512  # delays across the array, and samples, in a recording
 FASTEST = 0.9  # of the speed of sound: nearer to it, a source's sound piles up into a shock
 # Of the recording, which a table may leave out at either end. A track has no rows for its first
 # and last windows.
@@ -75,6 +76,12 @@ def declared_motion(
         raise InputError(f"`{kind}` needs the positions of omnidirectional microphones in the open")
     if steering.propagation.room:
         raise InputError(f"known walls are for still sources; leave out those or `{kind}`")
+    crossing = steering.layout.aperture / steering.speed_of_sound
+    if data.duration < (least := max(CROSSINGS * crossing, FEWEST_SAMPLES / data.rate)):
+        raise InputError(
+            f"{data.duration:.3g} s is too short to follow moving sources; this array needs "
+            f"{least:.3g} s"
+        )
     start = round(options.time[0] * data.rate) / data.rate if options.time else 0.0
     if kind == "trajectory":
         return _along(as_trajectory(options.trajectory), start, data.duration, steering)
