@@ -12,7 +12,7 @@ from sonosift.acoustics.geometry import distances
 from sonosift.acoustics.steering import PathSteering
 from sonosift.cli import main
 from sonosift.field.model import Ambient
-from sonosift.field.moving.blocks import Cutting
+from sonosift.field.moving import blocks
 from sonosift.field.moving.noticing import undeclared_motion
 from sonosift.field.moving.passage import Passage
 from sonosift.field.moving.results import following_beams
@@ -84,7 +84,7 @@ def test_simulated_monopole_has_the_closed_form_shift_and_gain():
 
 
 def test_passage_is_its_own_adjoint_and_inverse(scene, fan):
-    block = Cutting.of(fan, 512, 0.003).block(0)
+    block = blocks.Cutting.of(fan, 512, 0.003).block(0)
     passage = Passage(BLADES[0], scene.motion, PathSteering(MICS), RATE, block)
     signal = np.resize(noises([94])[0], passage.size)
     sound = np.zeros_like(block.samples)
@@ -196,6 +196,16 @@ def test_source_off_the_plane_is_one_source():
     positions = WHEELS + np.array([(0, 0, 0), (0, 0, 0.8)])
     take = with_hiss(vehicle(noises([90, 88], 0.8), positions, MICS, RATE, (18, 0, 0)))
     assert_found(ss.decompose(take, MICS, ROAD, velocity=(18, 0, 0)), positions, [90, 88], 0.05)
+
+
+def test_brief_source_in_a_long_recording(monkeypatch):
+    monkeypatch.setattr(blocks, "SEARCH_VALUES", 0)
+    signals, times = noises([70, 80], 5.0), np.arange(5 * RATE) / RATE
+    signals[1] *= np.abs(times - 3.1) < 0.1
+    take = with_hiss(rotor(signals, BLADES, MICS[::2], RATE, 600, HUB))
+    found = ss.decompose(take, MICS[::2], DISC, rpm=600, hub=HUB)
+    assert_found(found, BLADES, [70, 80 + 10 * np.log10(0.2 / 5)], 0.005)
+    assert found.sources[1].activity == pytest.approx(np.array([[3.0, 3.2]]), abs=0.08)
 
 
 def test_noise_alone_has_no_source():

@@ -1,6 +1,6 @@
 """A whole recording, block by block, for known emitters: spectra, orders, activity and audio."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -103,8 +103,9 @@ class Listener:
         for first in steps(every[::size], title):
             yield from some(every[first : first + size])
 
-    def listen(self) -> Heard:
-        """Each moment counts as much as the array hears of it."""
+    def listen(self, searched: Collection[int]) -> Heard:
+        """Each moment counts as much as the array hears of it. Blocks that begin at the samples
+        `searched` give the `powers`, so that a long recording does not dilute a brief sound."""
         count, recording = len(self.places), self.cutting.recording
         hop = max(round(ACTIVITY_FRAME * self.measurement.time_scale * self.rate), 1)
         frames = np.zeros((count, 4, -(-recording.length // hop)))
@@ -117,22 +118,26 @@ class Listener:
         def work(_: int, parts: Unmixed) -> tuple:
             own = [self._of_emitter(parts, k, hop) for k in range(count)]
             limits.append(parts.resolved_from() if count else 0.0)
-            return parts.block.start // hop, parts.block.window.sum(), parts.noise_energy, own
+            return parts.block.start, parts.block.window.sum(), parts.noise_energy, own
 
-        for first, weight, left, own in self.blocks(work, "Measuring"):
+        powers = np.zeros(energy.shape)
+        for start, weight, left, own in self.blocks(work, "Measuring"):
+            first = start // hop
             window, noise = window + weight, noise + left
             for k, (duration, heard, spectrum, by_order, by_frame) in enumerate(own):
-                durations[k] += duration
+                if start in searched:
+                    durations[k] += duration
+                    powers[k] += spectrum
                 hearing[k] += heard
                 energy[k] += spectrum
                 orders[k] += by_order
                 frames[k, :, first : first + by_frame.shape[1]] += by_frame
-        energy, scale = energy.clip(0), self.cutting.scale**2
+        scale = self.cutting.scale**2
         totals = energy[:, self.band].sum(axis=1) / hearing * scale
         pause = speech.SHORTEST_PAUSE / ACTIVITY_FRAME
         return Heard(
             spectra=energy / hearing[:, None] * scale,
-            powers=energy / durations[:, None] * (self.bins - 1),
+            powers=powers / durations[:, None] * (self.bins - 1),
             orders=orders * (totals / orders.sum(axis=1).clip(TINY))[:, None],
             noise=noise / window * scale,
             resolved_from=float(np.median(limits)) * self.rate / (2 * np.pi),

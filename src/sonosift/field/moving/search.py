@@ -36,6 +36,7 @@ class Search:
 
     placer: Placer
     region: Region
+    is_overfull: bool = False  # whether a further source was heard, with no room for it
 
     @property
     def fit(self) -> Fit:
@@ -53,13 +54,16 @@ class Search:
     def run(self, wanted: int = 0) -> None:
         """At least `wanted` moving sources are added, however weak."""
         fit, placer, traces, is_mended = self.fit, self.placer, 0, False
-        for _ in range(2 * self.capacity):
+        for _ in range(2 * self.capacity + 1):
             is_short = sum(emitter.moves for emitter in fit.emitters) < wanted
-            if len(fit.emitters) >= self.capacity or (traces >= MOST_TRACES and not is_short):
+            if traces >= MOST_TRACES and not is_short:
                 break
             if (emitter := self._next(is_short)) is None:
                 break
             emitter.began_as_copy = self.is_copy(emitter)
+            if len(fit.emitters) >= self.capacity:
+                self.is_overfull = not emitter.began_as_copy
+                break
             if emitter.began_as_copy and not is_mended:
                 self._mend()  # the others may only have been left a little off
                 is_mended = True

@@ -72,8 +72,7 @@ def _heard(search: Search, listener: Listener, keep_all: bool) -> Heard:
             places=places,
             move=move,
             background=search.placer.background,
-        ).listen()
-        # A brief sound is diluted in a long recording, so the share that is its own is judged.
+        ).listen({block.start for block in fit.blocks})
         statistics = [
             search.statistic(e, own) for e, own in zip(fit.emitters, heard.powers, strict=True)
         ]
@@ -128,6 +127,11 @@ def _described(
     if not problem.region_given:
         problem = replace(
             problem, region=region.widened(np.reshape([e.place for e in listed], (-1, 3)))
+        )
+    if search.is_overfull and wanted is None:
+        messages.append(
+            f"the search stopped at {search.capacity} source(s), the most that it can follow with "
+            "this array, and more are heard; their sound may add to the levels"
         )
     messages += _unresolved(problem, [sources[emitter] for emitter in listed], heard.resolved_from)
     noise = heard.noise[:, search.band].T
