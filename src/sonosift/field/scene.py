@@ -299,7 +299,7 @@ class Scene(SoundField):
         from sonosift.report.map_figure import plot_map
         from sonosift.report.photo import read_photo
 
-        if delay_and_sum:
+        if delay_and_sum and not self.motion:
             self.require_phases()
         sound = None if delay_and_sum else self.map()
         return plot_map(self, sound, band, photo=read_photo(photo, field_of_view))

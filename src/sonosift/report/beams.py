@@ -13,6 +13,7 @@ from sonosift.acoustics.region import Directions
 from sonosift.field.mapping.beamforming import beam_norms, beam_outputs, off_diagonal
 from sonosift.field.measurement import loudest_in_bands
 from sonosift.field.model import SoundField
+from sonosift.field.moving.results import following_beams
 from sonosift.parallel import map_slices
 from sonosift.report.bands import heard_spectrum
 from sonosift.report.views import Dome, View
@@ -68,7 +69,7 @@ def steer(
     frequencies, heard = scene.frequencies, heard_spectrum(scene)
     phase_a_hertz = _phase_across(scene, view, frequencies[-1]) / frequencies[-1]
     numbers = third_octave_numbers(frequencies)
-    bands = []
+    bands, following = [], following_beams(scene) if scene.motion else None
     used = np.ones(len(numbers), bool) if used is None else used
     for number in np.unique(numbers[used]):
         bins = np.flatnonzero(used & (numbers == number))
@@ -76,7 +77,8 @@ def steer(
         shape = view.shape(int(min(wanted, effort * MOST_POINTS)))
         count = effort**4 * SPARE_VALUES // (len(scene.mics) * shape[0] * shape[1])
         probes = bins[loudest_in_bands(heard[bins], np.clip(count, 1, MOST_BINS))]
-        power = _power(scene, _positions(view, *shape), probes, heard)
+        positions = _positions(view, *shape)
+        power = following(positions, bins) if following else _power(scene, positions, probes, heard)
         bands.append(Beam(bins, power.reshape(shape)))
     return Beams(bands, SHARP / max(phase_a_hertz, 1e-12), _inside(view, view.shape(pixels)))
 
