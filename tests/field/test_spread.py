@@ -22,6 +22,7 @@ from spread import (
 import sonosift as ss
 from sonosift.dsp.quality import si_sdr
 from sonosift.field.locating_by import is_spread
+from sonosift.field.separating import one_by_one
 
 ON_MAP = np.array([431000, 5612000, 0])
 ROUGH = surveyed(MEADOW, 0.12, axes=(1, 1, 0))
@@ -95,7 +96,7 @@ def test_a_late_clock_is_named_and_left_out():
     late = outdoors()[0].advanced([0, 0, -900, 0, 0, 0])
     with pytest.warns(ss.SonosiftWarning, match="channel 3: no delay that fits"):
         scene = ss.decompose(late, ROUGH)
-    assert nearest(scene, PLACES * (1, 1, 1))[1].max() < 1.5
+    assert nearest(scene, PLACES)[1].max() < 1.5
 
 
 def test_positions_of_other_recorders_give_no_place():
@@ -139,3 +140,12 @@ def test_cameras_and_long_lines_are_not_spread():
     line = np.outer(0.03 * np.arange(100), [1, 0, 0])
     for mics in (line, ss.simulate.line_array(), ss.simulate.spiral_array(64, 3.0)):
         assert not is_spread(mics, 1)
+
+
+def test_each_calls_audio_is_whole_across_blocks_and_silent_far_from_it(meadow, monkeypatch):
+    scene, images = meadow
+    whole = np.hstack(list(one_by_one.blocks_one_by_one(scene, 0)))
+    monkeypatch.setattr(one_by_one, "BLOCK_VALUES", 6 * 1777)
+    np.testing.assert_array_equal(np.hstack(list(one_by_one.blocks_one_by_one(scene, 0))), whole)
+    assert np.all(si_sdr(whole[:2], images) > 10)
+    assert not whole[0, 2 * RATE :].any()

@@ -19,6 +19,11 @@ from sonosift.field.problem import Problem, stretch_of
 TRUSTED = 0.5  # radians by which an error of position may turn a phase
 MOVING = 2.0  # times that, where a source's motion blurs its delays
 WIDEST_BY_PHASES = 12.0  # m in air at audio rates: across more, the air itself is not so even
+UNCHECKED = (
+    "the microphones are far apart, and this sound has no delays to show that their positions hold "
+    "to a fraction of a wavelength; if they do not, or the room's echoes are strong, the places "
+    "are wrong"
+)
 
 
 def by_delays_or(problem: Problem, by_phases: Callable[[Problem], SoundField]) -> SoundField:
@@ -32,11 +37,12 @@ def by_delays_or(problem: Problem, by_phases: Callable[[Problem], SoundField]) -
     stretch = stretch_of(problem.measurement.time_scale, steering.speed_of_sound)
     if options.locate_by or steering.layout.aperture > WIDEST_BY_PHASES * stretch:
         return sound
-    if not sound.sources:  # tones, say, which have no delays
-        return by_phases(problem)
-    if not (sound.has_positions and misfit < TRUSTED):
+    if misfit >= TRUSTED:
         return sound
     rival = by_phases(problem)
+    if not sound.sources:  # tones, say, which have no delays
+        is_doubtful = rival.sources and rival.is_reverberant
+        return replace(rival, warnings=(*rival.warnings, UNCHECKED)) if is_doubtful else rival
     if not rival.sources or rival.steering.far_field:
         return sound
     is_matched = distances(sound.positions, rival.positions).min(axis=1) < same_place(problem) / 2

@@ -73,7 +73,7 @@ class Census:
             calm.grow(steady.has_source)
             lasting = [each for each in calm.members if steady.has_source(each)]
             self._enter_steady(Tally(stretch.plain.within(steady.bins), lasting, [], grid), second)
-        while is_last and len(self.found()) < self.wanted and tally.force(self._is_new):
+        while is_last and self._lacks_sources() and tally.force(self._is_new):
             self._enter(tally, stretch.plain, len(tally.members) - 1)
 
     def found(self) -> list[Found]:
@@ -94,12 +94,15 @@ class Census:
         ]
         return sorted(sources, key=lambda source: -source.support)
 
+    def _lacks_sources(self) -> bool:
+        return bool(self.wanted) and len(self.found()) < self.wanted
+
     def _is_new(self, candidate: Candidate) -> bool:
         return all(candidate.gap(other) > self.same for other in self._postures)
 
     def _are_one(self, first: _Posture, second: _Posture) -> bool:
         gap, scale = first.candidate.gap(second.candidate), speech.time_scale(self.rate)
-        if gap <= self.same or first.signature is None or second.signature is None:
+        if not (self.same < gap < SWAY * scale and first.signature and second.signature):
             return gap <= self.same
         (one, share), (other, other_share) = first.signature.pattern(), second.signature.pattern()
         # Microphones close together have little pattern, and a sway hardly moves their delays.

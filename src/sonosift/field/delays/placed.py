@@ -57,7 +57,8 @@ def placed_sources(problem: Problem) -> tuple[SoundField, float]:
     rows = np.sort(spread_out(steering.mics, SEARCHED_MICS))
     searched = replace(survey, mics=survey.mics[rows])
     reach = SLACK * steering.layout.aperture / speed / (1 - np.linalg.norm(survey.propagation.mach))
-    options = replace(problem.options, sources=None) if problem.region_given else problem.options
+    is_counted = problem.options.sources and not problem.region_given  # else all are needed here
+    options = problem.options if is_counted else replace(problem.options, sources=None)
     same = same_place(problem) / speed
     finds = find(recording, rows, reach, same, options, lambda lags: Grid(searched, region, lags))
 
@@ -146,7 +147,7 @@ def _fixed(
 def _without_places(problem: Problem) -> SoundField:
     warning = (
         "the sources' delays fit no place, so they are listed without one; check the positions, "
-        "their order and units, and that the recorders share a clock"
+        "their order and units, the region, and that the recorders share a clock"
     )
     steering = Unplaced.of(len(problem.channels))
     problem = replace(problem, steering=steering, warnings=(*problem.warnings, warning))

@@ -55,7 +55,7 @@ def unplaced_sources(problem: Problem) -> SoundField:
         for each in finds
     ]
     messages: list[str] = [Limitation(NOTE), *_drift_notes(problem, drifts)]
-    if not sources and found.sounding.any():
+    if not sources and found.sounding.any() and not found.heard.all():
         messages.append(
             "the channels share no sound, so no source could be found; they must have been "
             f"recorded together, and started within {found.longest:.3g} s of each other"

@@ -1,7 +1,7 @@
 """The filters that split a scene's recording, and the audio and RTFs that they give."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -36,6 +36,7 @@ from sonosift.field.separating.learning import (
     low_spectra,
 )
 from sonosift.field.separating.masking import masked_blocks
+from sonosift.field.separating.one_by_one import blocks_one_by_one
 from sonosift.parallel import own_threads
 
 TAKING_TURNS = 0.5  # of its time, a source overlaps another less; those who talk at once, more
@@ -99,7 +100,7 @@ def separated_blocks(
         return
     offset = recording.offsets()[row]
     if not dry and _needs_own_lines(sound):
-        blocks = _blocks_one_by_one(sound, row)
+        blocks = blocks_one_by_one(sound, row)
     else:
         blocks = _blocks(in_line(sound, row), row, dry)
     for block in blocks:
@@ -121,13 +122,6 @@ def _needs_own_lines(sound: SoundField) -> bool:
         return False
     longest = np.ptp(source_delays(sound), axis=1).max() * sound.require_recording().rate
     return needs_learning(sound) or len(sound.sources) >= len(sound.mics) or longest > LONGEST_DELAY
-
-
-def _blocks_one_by_one(sound: SoundField, row: int) -> Iterator[np.ndarray]:
-    """Like `_blocks`, with the channels in line for each source in turn. Others are its noise."""
-    alone = [replace(sound, sources=(source,)) for source in sound.sources]
-    for parts in zip(*(masked_blocks(in_line(each, row), row, 1) for each in alone), strict=True):
-        yield np.vstack([*(part[0] for part in parts), parts[0][1]])
 
 
 def _for_masks(sound: SoundField) -> SoundField | None:
