@@ -149,3 +149,11 @@ def test_each_calls_audio_is_whole_across_blocks_and_silent_far_from_it(meadow, 
     np.testing.assert_array_equal(np.hstack(list(one_by_one.blocks_one_by_one(scene, 0))), whole)
     assert np.all(si_sdr(whole[:2], images) > 10)
     assert not whole[0, 2 * RATE :].any()
+
+
+def test_a_recorder_out_of_earshot_is_a_note_and_no_doubt():
+    samples = outdoors()[0].samples.copy()
+    samples[3] = hiss(0 * samples[3], seed=1)
+    scene = ss.decompose(ss.Recording(samples, RATE), ROUGH, "x=0:45,y=0:45,z=1")
+    assert "channel 4: heard none of the sources" in scene.notes
+    assert nearest(scene, PLACES)[1].max() < 0.5

@@ -75,13 +75,15 @@ def placed_sources(problem: Problem) -> tuple[SoundField, float]:
     sources = with_echoes_joined(sources, survey, region)
     inverted = _inverted(sources, background)
     misfit = np.inf if inverted.any() else misfit
-    messages = _doubts(problem, survey, fixes, unexplained(strays, finds, recording.rate))
+    messages = _doubts(problem, survey, finds, fixes, unexplained(strays, finds, recording.rate))
     if inverted.any():
         text = f"{named(problem.channels[inverted])}: inverted polarity, which was allowed for"
         messages.append(Limitation(text))
 
     outside = [s for s in sources if problem.region_given and _is_outside(s, region)]
     sources = [s for s in sources if s not in outside][: problem.options.sources]
+    if problem.region_given:
+        sources = [replace(s, place=s.place.clip(region.low, region.high)) for s in sources]
     messages += [
         f"a strong source lies outside the region, near {region.label(source.place)}; widen the "
         "region to include it"
@@ -154,13 +156,7 @@ def _without_places(problem: Problem) -> SoundField:
     return unplaced_sources(problem.over(Directions()))
 
 
-def _source(
-    found: Found,
-    fix: Fix,
-    heard: Heard,
-    survey: Survey,
-    background: Background,
-) -> Source:
+def _source(found: Found, fix: Fix, heard: Heard, survey: Survey, background: Background) -> Source:
     posture = found.postures[0]
     amplitudes = survey.propagation.paths(fix.position[None], survey.mics)[0][0, 0]
     spectrum = spectrum_of(heard, amplitudes * posture.signs)
@@ -205,19 +201,24 @@ def _is_outside(source: Source, region: Region) -> bool:
     return bool(np.any(beyond > PLACED_DEVIATIONS * source.standard_error))
 
 
-def _doubts(problem: Problem, survey: Survey, fixes: list[Fix], strays: int) -> list[str]:
+def _doubts(
+    problem: Problem, survey: Survey, finds: list[Found], fixes: list[Fix], strays: int
+) -> list[str]:
     doubts, assumed = [], assumed_errors(problem)[1]
     if survey.position_error > max(DOUBTFUL * survey.layout.aperture, 3 * assumed):
         doubts.append(
             f"the delays fit the positions only to {survey.position_error:.2g} m, which the error "
             "bars allow for; check the positions and the clocks, or give that as `position_error`"
         )
-    is_odd = np.all([~fix.used for fix in fixes], axis=0)
-    if fixes and is_odd.any():
+    is_unused = np.all([~fix.used for fix in fixes], axis=0) & bool(fixes)
+    hears = np.any([found.postures[0].signs for found in finds], axis=0)
+    if np.any(is_odd := is_unused & hears):
         doubts.append(
             f"{named(problem.channels[is_odd])}: no delay that fits the others', so not used for "
             "placing; check the position, the clock and the line of sight"
         )
+    if np.any(is_deaf := is_unused & ~hears):  # as is usual far from a faint call
+        doubts.append(Limitation(f"{named(problem.channels[is_deaf])}: heard none of the sources"))
     if strays:
         doubts.append(
             f"{strays} more sound(s) had delays that fit no place, as echoes have, and are not "
