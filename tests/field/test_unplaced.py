@@ -143,3 +143,16 @@ def test_the_commands_write_audio_and_turns_but_no_place(phones, run, tmp_path, 
         assert "source-2" in (folder / "activity.rttm").read_text()
     Path("points.csv").write_text("1,1,1\n")
     assert "--mics" in run("predict out --at points.csv -o there.wav", 2).err
+
+
+def test_the_devices_files_may_end_at_different_times(phones, run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    samples = phones[0].recording.samples
+    for number, (row, cut) in enumerate(zip(samples, (4000, 9000, 1), strict=True)):
+        soundfile.write(f"phone-{number}.wav", row[:-cut], RATE, "FLOAT")
+    assert "warning" not in run("decompose phone-0.wav phone-1.wav phone-2.wav -o out").err
+    stored = ss.load_scene("out")
+    assert stored.signals().shape == (2, samples.shape[1] - 1)
+    assert not stored.recording.read(samples.shape[1] - 3000, samples.shape[1])[:2].any()
+    with pytest.raises(ss.InputError, match="give the channels of one recording"):
+        ss.read_recording(["phone-0.wav", "phone-1.wav"])
