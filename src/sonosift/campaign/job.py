@@ -49,7 +49,9 @@ class Job:
             The content of `sources.json`.
         """
         take = self.take
-        data, extras = take.measurement(), picked(Extras, take.options)
+        # Without positions the files may be separate devices', which were not stopped together.
+        is_unplaced = all(take.options.get(name) is None for name in ("mics", "steering"))
+        data, extras = take.measurement(pad=is_unplaced), picked(Extras, take.options)
         if not isinstance(data, Recording):
             extras = replace(extras, no_audio=True)
         inputs = [*take.files, *spared]

@@ -38,7 +38,7 @@ class _Part(NamedTuple):
     corrections: Sequence[str] = ()
 
 
-def read_recording(paths: Paths, rate: float | None = None) -> Recording:
+def read_recording(paths: Paths, rate: float | None = None, pad: bool = False) -> Recording:
     """Open a recording; its samples stay on disk until they are needed.
 
     Parameters
@@ -49,6 +49,8 @@ def read_recording(paths: Paths, rate: float | None = None) -> Recording:
         `CH10`), which `metadata.paths` lists.
     rate
         Hertz, for a file that states none, or one outside 10 Hz to 10 MHz.
+    pad
+        For the files of separate devices: silence fills them up to the longest.
 
     Returns
     -------
@@ -56,17 +58,17 @@ def read_recording(paths: Paths, rate: float | None = None) -> Recording:
         Audio `(channels, samples)`, with what else the file says in its `metadata`.
     """
     specs = expand(paths)
-    return _corrected(specs, [_open(spec) for spec in specs], rate)
+    return _corrected(specs, [_open(spec) for spec in specs], rate, pad)
 
 
 def read_measurement(
-    paths: Paths, rate: float | None = None, conjugate: bool = False
+    paths: Paths, rate: float | None = None, conjugate: bool = False, pad: bool = False
 ) -> Recording | CrossSpectra:
     """Read cross-spectra if the file holds them, and else a recording.
 
     Parameters
     ----------
-    paths, rate
+    paths, rate, pad
         As for `read_recording`.
     conjugate
         For cross-spectra that were made with the opposite Fourier sign.
@@ -84,15 +86,17 @@ def read_measurement(
             return read_spectra(container, name, conjugate)
     if conjugate:
         raise InputError(f"{file} holds samples, and only cross-spectra can be conjugated")
-    return _corrected(specs, [_open(spec, container) for spec in specs], rate)
+    return _corrected(specs, [_open(spec, container) for spec in specs], rate, pad)
 
 
-def read_in_order(specs: Sequence[str], rate: float | None = None) -> Recording:
+def read_in_order(specs: Sequence[str], rate: float | None = None, pad: bool = False) -> Recording:
     """The samples as stored, of files that are already in the order of their channels."""
-    return _joined(specs, [_open(spec) for spec in specs], rate)
+    return _joined(specs, [_open(spec) for spec in specs], rate, pad)
 
 
-def _corrected(specs: Sequence[str], parts: Sequence[_Part], rate: float | None) -> Recording:
+def _corrected(
+    specs: Sequence[str], parts: Sequence[_Part], rate: float | None, pad: bool
+) -> Recording:
     for spec, part in zip(specs, parts, strict=True):
         if part.corrections and not split_variable(spec)[1]:
             raise InputError(
@@ -102,17 +106,20 @@ def _corrected(specs: Sequence[str], parts: Sequence[_Part], rate: float | None)
             )
     if rate is None and not believed_rate(parts[0].rate):
         raise missing_rate(specs[0], parts[0].rate)
-    recording = _joined(specs, parts, rate)
+    recording = _joined(specs, parts, rate, pad)
     if all(part.weights is None for part in parts):
         return recording
     weights = [np.ones(p.store.shape[0]) if p.weights is None else p.weights for p in parts]
     return recording.scaled(np.concatenate(weights))
 
 
-def _joined(specs: Sequence[str], parts: Sequence[_Part], rate: float | None) -> Recording:
+def _joined(
+    specs: Sequence[str], parts: Sequence[_Part], rate: float | None, pad: bool
+) -> Recording:
     first = parts[0]
     for spec, part in zip(specs, parts, strict=True):
-        if (part.store.shape[1], part.rate) != (first.store.shape[1], first.rate) and specs[1:]:
+        is_as_long = pad or part.store.shape[1] == first.store.shape[1]
+        if specs[1:] and not (is_as_long and part.rate == first.rate):
             raise InputError(
                 f"{spec} has {part.store.shape[1]} samples at {part.rate} Hz, but {specs[0]} has "
                 f"{first.store.shape[1]} at {first.rate} Hz; give the channels of one recording"
@@ -125,7 +132,7 @@ def _joined(specs: Sequence[str], parts: Sequence[_Part], rate: float | None) ->
     metadata = replace(
         Metadata() if parts[1:] else first.metadata,
         paths=tuple(str(Path(spec).absolute()) for spec in specs),
-        options={"rate": rate},
+        options={"rate": rate} | ({"pad": True} if pad and parts[1:] else {}),
         warnings=tuple(warning for part in parts for warning in part.metadata.warnings),
     )
     store = StackedStore([part.store for part in parts]) if parts[1:] else first.store

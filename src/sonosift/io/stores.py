@@ -30,11 +30,16 @@ class ArrayStore:
 
 
 class StackedStore:
-    """The channels of several stores of one length, in turn."""
+    """The channels of several stores, in turn. Silence follows those that end early."""
 
     def __init__(self, stores: Sequence[SampleStore]) -> None:
         self._stores = stores
-        self.shape = (sum(store.shape[0] for store in stores), stores[0].shape[1])
+        self.shape = (sum(store.shape[0] for store in stores), max(s.shape[1] for s in stores))
 
     def read(self, start: int, stop: int) -> np.ndarray:
-        return np.concatenate([store.read(start, stop) for store in self._stores])
+        def padded(store: SampleStore) -> np.ndarray:
+            block = store.read(min(start, store.shape[1]), min(stop, store.shape[1]))
+            missing = stop - start - block.shape[1]
+            return np.pad(block, ((0, 0), (0, missing))) if missing else block
+
+        return np.concatenate(list(map(padded, self._stores)))

@@ -67,11 +67,11 @@ class Take:
         """With these options instead."""
         return replace(self, options={**self.options, **options})
 
-    def measurement(self) -> Recording | CrossSpectra:
+    def measurement(self, pad: bool = False) -> Recording | CrossSpectra:
         """All of it; `keywords` leave out the time and channels that were not chosen."""
         reading = self.reading
         if isinstance(self.source, Sequence):
-            return read_measurement(self.source, reading.rate, reading.conjugate)
+            return read_measurement(self.source, reading.rate, reading.conjugate, pad)
         if reading.rate or reading.conjugate:
             raise InputError("`rate` and `conjugate` are for files; give the path instead")
         return self.source
