@@ -13,15 +13,24 @@ import sonosift as ss
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from plain_column_solvers import highs
 
-ITERATIONS = 20
+ITERATIONS = 5
+NOISE_DB = -20
 
 
 def fit_db(signals, dictionary, codes):
     return 10 * np.log10(np.sum((signals - dictionary @ codes) ** 2) / np.sum(signals**2))
 
 
-def compare(signals):
-    ours, learned = timed(lambda: ss.solvers.ksvd(signals, 512, 8, ITERATIONS, 0), 1)
+def noisy_responses(responses, taps):
+    parts = [ss.rtf.relative_responses(p, 16000, 2, taps) for p in np.array_split(responses, 32)]
+    signals = np.delete(np.concatenate(parts), 2, axis=1).reshape(-1, taps).T.astype(float)
+    noise = np.random.default_rng(0).standard_normal(signals.shape)
+    return signals + 10 ** (NOISE_DB / 20) * signals.std() * noise
+
+
+def compare_learning(signals):
+    first, _ = timed(lambda: ss.solvers.ksvd(signals, 512, 8, ITERATIONS, 0), 1, False)
+    ours, learned = timed(lambda: ss.solvers.ksvd(signals, 512, 8, ITERATIONS, 0), 5)
     peer = DictionaryLearning(
         512, fit_algorithm="ksvd", n_nonzero_coefs=8, max_iter=ITERATIONS, random_state=0
     )
@@ -30,10 +39,15 @@ def compare(signals):
         10 * np.log10(ss.solvers.omp(atoms, signals, 8).cost)
         for atoms in (learned.dictionary, peer.components_.T)
     )
-    report(f"K-SVD against dictlearn, {ITERATIONS} iterations", ratio(ours, theirs), "40 times")
-    report("  fit: ours; theirs", "{:.2f}; {:.2f} dB".format(*fits), "within 0.2 dB")
+    name = f"K-SVD against dictlearn, {ITERATIONS} iterations, {len(signals)} taps"
+    report(name, ratio(ours, theirs), "40 times")
+    report("  the first call", ratio(first, theirs))
+    report("  fit: ours; theirs", "{:.2f}; {:.2f} dB".format(*fits), "no worse")
+    return learned.dictionary
 
-    atoms, columns = np.asfortranarray(learned.dictionary), np.asfortranarray(signals)
+
+def compare_coding(signals, dictionary):
+    atoms, columns = np.asfortranarray(dictionary), np.asfortranarray(signals)
     ours, result = timed(lambda: ss.solvers.omp(atoms, signals, 8), 7)
     theirs, codes = timed(lambda: spams.omp(columns, atoms, L=8), 7)
     report("OMP against SPAMS", ratio(ours, theirs), "3 times")
@@ -67,12 +81,10 @@ def compare(signals):
 if __name__ == "__main__":
     responses = ss.simulate.Twin(0.3).responses()
     for taps in (64, 256, 1024):
-        parts = [
-            ss.rtf.relative_responses(part, 16000, 2, taps)
-            for part in np.array_split(responses, 32)
-        ]
-        signals = np.delete(np.concatenate(parts), 2, axis=1).reshape(-1, taps).T.astype(float)
+        signals = noisy_responses(responses, taps)
+        if taps <= 256:
+            dictionary = compare_learning(signals)
         if taps == 64:
-            compare(signals)
+            compare_coding(signals, dictionary)
         seconds, _ = timed(lambda signals=signals: ss.solvers.ksvd(signals, 512, 8, ITERATIONS), 1)
         report(f"one K-SVD iteration, {taps} taps", f"{seconds / ITERATIONS:.3f} s")

@@ -44,10 +44,13 @@ def compare_sbl(name, target, dictionary, observations, noise, labels):
 if __name__ == "__main__":
     problem = paper_problem()
     compare_sbl("sbl against EM", "100 times", *problem)
-    ours, result = timed(lambda: ss.solvers.focuss(*problem[:3]))
+    ours, result = timed(lambda: ss.solvers.focuss(*problem[:3]), 7)
     plain, (mean, _) = timed(lambda: plain_focuss(*problem[:3]), 1, False)
     report("focuss", f"{ours:.3f} s against {plain:.1f} s: {plain / ours:.0f} times", "20 times")
     report("  the two agree to", f"{ss.solvers.sdr(result.coefficients, mean):.0f} dB")
+    for solver in ss.solvers.sbl, ss.solvers.focuss:
+        seconds, _ = timed(lambda solver=solver: solver(*problem[:3], across_bins=False))
+        report(f"{solver.__name__}, each of the 255 bins by itself", f"{seconds:.3f} s")
     room = ss.Room.shoebox((6, 6, 3), 0.5, corner=(-2.8, -4.5, -1.2))
     compare_sbl(
         "sbl, 7 images a point, 64 bins", "20 times", *paper_problem(20000, slice(1, 256, 4), room)

@@ -92,3 +92,22 @@ def test_silence_and_bad_input():
         focuss(np.full((1, 3, 4), np.nan), np.ones((1, 3, 5)))
     with pytest.raises(ss.InputError, match="positive variance"):
         sbl(np.ones((1, 3, 4)), np.ones((1, 3, 5)), 0)
+
+
+@pytest.mark.parametrize(
+    ("atoms", "noise", "labels"), [(120, 2e-3, None), (80, None, None), (200, 2e-3, "grouped")]
+)
+def test_many_single_bins_get_what_each_gets_alone(atoms, noise, labels):
+    dictionary, heard, _ = planted(6, bins=14, mics=16, atoms=atoms, frames=40)
+    heard[5] = 0
+    groups = None if labels is None else np.arange(atoms) % 130
+    result = sbl(dictionary, heard, noise, groups=groups, across_bins=False)
+    assert result.converged and not result.gamma[5].any()
+    for n in (0, 6, 13):
+        alone = sbl(dictionary[n], heard[n], noise, groups=groups)
+        assert sdr(result.coefficients[n], alone.coefficients) > 40
+        assert result.noise[n] == pytest.approx(alone.noise[0], rel=0.05)
+    costs = [
+        sbl_cost(dictionary[[n]], heard[[n]], result.gamma[n], result.noise[n]) for n in range(14)
+    ]
+    assert result.cost == pytest.approx(sum(costs))

@@ -15,7 +15,7 @@ from sonosift.parallel import own_threads
 from sonosift.progress import steps
 from sonosift.solvers.columns import as_array, require_count, require_number, require_room
 from sonosift.solvers.grouped.fixed_points import fixed_points
-from sonosift.solvers.grouped.model import Estimate, Model
+from sonosift.solvers.grouped.model import Estimate
 from sonosift.solvers.grouped.newton import minimise
 from sonosift.solvers.grouped.posterior import posterior
 from sonosift.solvers.grouped.problems import Problems
@@ -24,6 +24,7 @@ from sonosift.solvers.result import Solution
 
 FIRST_NOISE = 0.03  # of the observations' power, where learning starts
 FOCUSS_NOISE = 1e-3
+MANY_PROBLEMS = 12  # of one bin each: so many repay loading the compiled solver
 
 
 def sbl(
@@ -74,9 +75,7 @@ def sbl(
     require_choice("method", method, ("newton", "em", "fixed-point"))
     require_number("tolerance", tolerance, 0, 1)
     require_count("iterations", iterations)
-    solver = minimise if method == "newton" else partial(fixed_points, em=method == "em")
-    each = partial(solver, learn_noise=noise is None, tolerance=tolerance, limit=iterations)
-    solve = partial(_one_by_one, each)
+    solve = partial(_sbl, method, learn_noise=noise is None, tolerance=tolerance, limit=iterations)
     settings = {"method": method, "tolerance": tolerance}
     grouping = groups, across_bins, across_frames
     return _solve(solve, dictionary, observations, noise, FIRST_NOISE, *grouping, settings)
@@ -126,13 +125,19 @@ def focuss(
     return _solve(solve, dictionary, observations, noise, FOCUSS_NOISE, *grouping, settings)
 
 
-def _one_by_one(
-    solve: Callable[[Model, np.ndarray], Estimate], problems: Problems
-) -> Iterator[Estimate]:
+def _sbl(method: str, problems: Problems, **settings: Any) -> Iterator[Estimate]:
+    first = problems.model(problems.parts[0])
+    is_small = len(first.atoms) == 1 and not first.is_large
+    if method == "newton" and is_small and len(problems.parts) >= MANY_PROBLEMS:
+        from sonosift.solvers.grouped.single_bins import minimise_each  # which loads SciPy's BLAS
+
+        yield from minimise_each(problems, **settings)
+        return
+    solve = minimise if method == "newton" else partial(fixed_points, em=method == "em")
     for part in problems.parts:
         model, noise = problems.model(part), problems.noise[part[0]]
         silence = Estimate(np.zeros(model.groups), noise, True, 0)
-        yield solve(model, noise) if model.data.any() else silence
+        yield solve(model, noise, **settings) if model.data.any() else silence
 
 
 @own_threads()

@@ -4,6 +4,9 @@ import numpy as np
 
 from sonosift.compiled import kernel
 
+RIDGE = 1e-6  # above the rounding of a single-precision curvature
+LEAST_PIVOT = 1e-12
+
 
 @kernel
 def invert_factors(matrices: np.ndarray, noise: np.ndarray) -> np.ndarray:
@@ -53,6 +56,62 @@ def add_products(left: np.ndarray, right: np.ndarray, total: np.ndarray) -> None
         for i in range(left.shape[1]):
             for j in range(left.shape[2]):
                 total[j] += np.float64(left[b, i, j]) * np.float64(right[b, i, j])
+
+
+@kernel
+def newton_target(
+    gamma: np.ndarray,
+    measured: np.ndarray,
+    own: np.ndarray,
+    expected: np.ndarray,
+    observed: np.ndarray,
+) -> np.ndarray:
+    """The best non-negative variances under a quadratic model of equation 14 around `gamma`.
+
+    Its slope is `own - measured`, and its curvature is positive and becomes the Hessian,
+    `2·observed - expected`, at the minimum.
+    """
+    size = len(gamma)
+    ratio, scale, unit = np.empty(size), np.empty(size), np.empty((size, size))
+    # Far from the minimum the Hessian takes timid steps up and wild ones down; with this scaling,
+    # a lone atom in a lone bin reaches its minimum in one.
+    for i in range(size):
+        ratio[i] = np.sqrt(max(measured[i] / max(own[i], 1e-300), 1e-3))
+    for share in (1.0, 0.5, 0.0):
+        for i in range(size):
+            for j in range(size):
+                seen = observed[i, j] / (ratio[i] * ratio[j])
+                unit[i, j] = (1 + share) * seen - share * expected[i, j]
+            unit[i, i] += 1e-6 * expected[i, i] + 1e-300
+            scale[i] = np.sqrt(abs(unit[i, i]))
+        for i in range(size):
+            for j in range(size):
+                unit[i, j] /= scale[i] * scale[j]
+            unit[i, i] += RIDGE / 2
+        if share == 0 or _is_positive(unit):
+            break
+    slope, start, steepest = np.empty(size), np.empty(size), 0.0
+    for i in range(size):
+        unit[i, i] += RIDGE / 2
+        slope[i] = (own[i] - measured[i]) / scale[i]
+        steepest = max(steepest, abs(slope[i]))
+    steepest = steepest or 1.0
+    for i in range(size):
+        slope[i], start[i] = slope[i] / steepest, gamma[i] * scale[i] / steepest
+    target = nonnegative_minimum(unit, slope, start)
+    for i in range(size):
+        target[i] *= steepest / scale[i]
+    return target
+
+
+@kernel
+def _is_positive(matrix: np.ndarray) -> bool:
+    factor, order = np.zeros(matrix.shape), np.zeros(len(matrix), np.int64)
+    for i in range(len(matrix)):
+        _append(matrix, factor, order, i, i)
+        if factor[i, i] ** 2 < 2 * LEAST_PIVOT:
+            return False
+    return True
 
 
 @kernel
@@ -106,7 +165,7 @@ def _append(matrix: np.ndarray, factor: np.ndarray, free: np.ndarray, count: int
             value -= factor[k, j] * factor[count, j]
         factor[count, k] = value / factor[k, k]
         rest -= factor[count, k] ** 2
-    factor[count, count] = np.sqrt(max(rest, 1e-12))
+    factor[count, count] = np.sqrt(max(rest, LEAST_PIVOT))
     free[count] = new
     return count + 1
 

@@ -41,12 +41,14 @@ class Model:
         """The mean of `|y|²`."""
         return np.vdot(self.data, self.data).real / np.prod(self.data.shape[:2]) / self.frames
 
-    def only(self, groups: np.ndarray) -> Self:
-        """These groups, in rising order, with their atoms in double precision."""
+    def only(self, groups: np.ndarray, double: bool = True) -> Self:
+        """These groups, in rising order, with their atoms in `double` precision or as they are."""
         wanted = np.zeros(self.groups, bool)
         wanted[groups] = True
         kept = np.flatnonzero(wanted[self.labels])
-        atoms = np.empty((*self.atoms.shape[:2], len(kept)), self.data.dtype)
+        atoms = np.empty(
+            (*self.atoms.shape[:2], len(kept)), (self.data if double else self.atoms).dtype
+        )
         self.over_bins(lambda part: np.copyto(atoms[part], self.atoms[part].take(kept, axis=2)))
         return type(self)(atoms, np.searchsorted(groups, self.labels[kept]), self.data, self.frames)
 

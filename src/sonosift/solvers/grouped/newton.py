@@ -6,7 +6,7 @@ all atoms then shows which others would lower the cost.
 
 import numpy as np
 
-from sonosift.solvers.grouped.kernels import nonnegative_minimum
+from sonosift.solvers.grouped.kernels import newton_target
 from sonosift.solvers.grouped.model import (
     Estimate,
     Model,
@@ -24,7 +24,6 @@ STEPS_A_ROUND = 2  # while groups still join, exact variances are wasted
 STRIDE = 5
 HALVINGS = 8
 LEAST_NOISE = 1e-12  # of the observations' power
-RIDGE = 1e-6  # above the rounding of a single-precision curvature
 
 
 def minimise(
@@ -103,16 +102,10 @@ def _newcomers(
 def _step(
     model: Model, gamma: np.ndarray, noise: np.ndarray, whitening: Whitening, learn_noise: bool
 ) -> tuple[np.ndarray, np.ndarray, Whitening]:
-    """The best non-negative point of a quadratic model, drawn unscale until the cost falls."""
+    """The best non-negative point of a quadratic model, drawn back until the cost falls."""
     target, growth = gamma, 1.0
     if len(gamma):
-        slope, curvature = _quadratic(model, whitening)
-        scale = np.sqrt(np.diag(curvature))
-        unit = curvature / scale / scale[:, None] + RIDGE * np.eye(len(gamma))
-        size = np.abs(slope / scale).max() or 1.0
-        target = (
-            nonnegative_minimum(unit, slope / scale / size, gamma * scale / size) * size / scale
-        )
+        target = newton_target(gamma, *_moments(model, whitening))
     if learn_noise:
         growth = max(model.noise_ratio(whitening), 0.1, LEAST_NOISE * model.power / noise[0])
     for length in 0.5 ** np.arange(HALVINGS):
@@ -123,8 +116,8 @@ def _step(
     return gamma, noise, whitening
 
 
-def _quadratic(model: Model, whitening: Whitening) -> tuple[np.ndarray, np.ndarray]:
-    """The cost's slope, and a positive curvature that becomes its Hessian at the minimum."""
+def _moments(model: Model, whitening: Whitening) -> tuple[np.ndarray, ...]:
+    """The sums over bins that `newton_target` takes."""
     moments = _atom_moments if model.groups == len(model.labels) else _group_moments
 
     def add(part: slice) -> list[np.ndarray]:
@@ -140,27 +133,8 @@ def _quadratic(model: Model, whitening: Whitening) -> tuple[np.ndarray, np.ndarr
 
     parts = zip(*model.over_bins(add), strict=True)
     measured, own, expected, observed = (np.sum(part, axis=0) for part in parts)
-    measured, own = model.by_group(measured), model.frames * model.by_group(own)
-    # The Hessian is `2·observed - expected`. Far from the minimum it takes timid steps up and wild
-    # ones down; with this scaling, a lone atom in a lone bin reaches its minimum in one.
-    ratio = np.sqrt((measured / own.clip(1e-300)).clip(1e-3))
-    expected *= model.frames
-    observed /= np.outer(ratio, ratio)
-    floor = np.diag(1e-6 * np.diag(expected) + 1e-300)
-    for share in (1.0, 0.5):
-        curvature = (1 + share) * observed - share * expected + floor
-        scale = np.sqrt(np.abs(np.diag(curvature)))
-        if _is_positive(curvature / scale / scale[:, None]):
-            return own - measured, curvature
-    return own - measured, observed + floor
-
-
-def _is_positive(matrix: np.ndarray) -> bool:
-    try:
-        np.linalg.cholesky(matrix + RIDGE / 2 * np.eye(len(matrix)))
-    except np.linalg.LinAlgError:
-        return False
-    return True
+    frames = model.frames
+    return model.by_group(measured), frames * model.by_group(own), frames * expected, observed
 
 
 def _atom_moments(model: Model, atoms: np.ndarray, outputs: np.ndarray) -> list[np.ndarray]:

@@ -112,7 +112,8 @@ class _ModelMeasure:
     def __call__(self, groups: np.ndarray, gamma: np.ndarray, double: bool) -> np.ndarray:
         is_single = self.model.atoms.dtype != self.model.data.dtype
         if len(groups) < 0.8 * len(self.held) or (double and is_single):
-            self.model, self.held = self.model.only(np.searchsorted(self.held, groups)), groups
+            self.model = self.model.only(np.searchsorted(self.held, groups), double)
+            self.held = groups
         places, variances = np.searchsorted(self.held, groups), np.zeros(len(self.held))
         variances[places] = gamma[:, 0]
         return self.model.measured(self.model.whitening(variances, self.noise))[places, None]
