@@ -24,7 +24,6 @@ MIXED = 0.15  # of a source, that its beam loses or that others leak into it
 BLURRED = 0.25
 LEAST_SHARE = 0.01  # that a guess gives a source, from which it can still grow
 NO_LEAK = 1e-5
-PACE = 0.8  # of each update
 ROUNDS = 16  # of taking the others' leaks out of each spectrum
 SMOOTHING = 3  # bins
 
@@ -160,10 +159,10 @@ def _deconvolve(
                 found = expected = 0.0
                 for k in range(count):
                     there = min(int(2 * f / (ratios[0, k, j] + ratios[1, k, j]) + 0.5), bins - 1)
-                    weight = mixing[k, j, there] / model[k, there]
+                    weight = mixing[k, j, there] ** 2  # a faint leak is too roughly known to tell
                     found += weight * powers[k, there] / model[k, there]
                     expected += weight
-                own[j, f] *= (found / (expected + TINY)) ** PACE
+                own[j, f] *= found / (expected + TINY)
 
 
 @kernel
