@@ -157,21 +157,25 @@ def acoular(_):
     points = np.random.default_rng(0).uniform((-0.3, -0.3, 0.9), (0.3, 0.3, 1.1), (40, 3))
     jet = ss.ShearLayer(mach=(0.2, 0, 0), plane=(0, 0, 1, 0.6))
 
-    def traced(mach):
-        slot = ac.SlotJet(v0=mach * 343, origin=(-10, 0, 1.6), plane=(0, 1, 0), B=2.0, l=600.0)
+    class Transposed(ac.SlotJet):
+        """With this Jacobian its rays keep their slowness along the layer, as Snell's law says."""
+
+        def v(self, xx):
+            velocity, jacobian = super().v(xx)
+            return velocity, -jacobian.T
+
+    def traced(mach, kind=ac.SlotJet):
+        slot = kind(v0=mach * 343, origin=(-10, 0, 1.6), plane=(0, 1, 0), B=2.0, l=150.0)
         return ac.GeneralFlowEnvironment(c=343.0, ff=slot, N=800).apparent_r(points.T, mics.T)
 
-    # It interpolates between its rays, which errs in still air too.
     ours, still = (343 * medium.paths(points, mics)[1][:, 0] for medium in (jet, ss.Propagation()))
-    theirs, own = traced(0.2), traced(0.0)
-    gaps = ours - theirs, own - still, (ours - still) - (theirs - own), ours - still
-    names = (
-        "gap to GeneralFlowEnvironment",
-        "its error in still air",
-        "gap less that",
-        "the flow's effect",
-    )
-    for name, gap in zip(names, gaps, strict=True):
+    gaps = {
+        "the flow's effect": ours - still,
+        "against GeneralFlowEnvironment": ours - traced(0.2),
+        "with its Jacobian transposed": ours - traced(0.2, Transposed),
+        "its interpolation, in still air": still - traced(0.0),
+    }
+    for name, gap in gaps.items():
         report(f"path lengths, rms: {name}", f"{1e3 * np.sqrt(np.nanmean(gap**2)):.2f} mm")
     above = np.add(points[:3], (0.5, 0, 0.5))
     uniform = ac.UniformFlowEnvironment(ma=0.2, fdv=(1, 0, 0)).apparent_r(points.T, above.T)
