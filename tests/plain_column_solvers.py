@@ -30,14 +30,15 @@ def plain_recursive_omp(dictionary, signals, sparsity):
     return codes
 
 
-def plain_sweep(dictionary, codes, signals, power_steps):
+def plain_sweep(dictionary, codes, signals, power_steps, relaxation=1.5):
     """K-SVD's new atoms: each in turn moves towards its residual's leading singular vector."""
     dictionary, codes = dictionary.copy(), codes.copy()
     for atom, weights in zip(dictionary.T, codes, strict=True):
         users = np.flatnonzero(weights)
         left = (signals - dictionary @ codes + np.outer(atom, weights))[:, users]
         for _ in range(power_steps):
-            atom[:] = left @ weights[users].conj()
+            fitted = left @ weights[users].conj() / np.linalg.norm(weights) ** 2
+            atom += relaxation * (fitted - atom)
             atom /= np.linalg.norm(atom)
             weights[users] = atom.conj() @ left
     return dictionary

@@ -52,6 +52,16 @@ def test_an_iteration_of_ksvd_is_the_plain_sweep(kind, length, steps):
     np.testing.assert_allclose(learned, expected, atol=1e-4)
 
 
+def test_five_iterations_fit_better_than_five_textbook_ones():
+    rng = np.random.default_rng(7)
+    codes = rng.standard_normal((40, 600)) * (rng.random((40, 600)).argsort(0) < 4)
+    signals = rng.standard_normal((20, 40)) @ codes
+    atoms = signals[:, :40] / np.linalg.norm(signals[:, :40], axis=0)
+    for _ in range(5):
+        atoms = plain_sweep(atoms, omp(atoms, signals, 4).coefficients.toarray(), signals, 1, 1.0)
+    assert ksvd(signals, 40, 4, 5).cost < omp(atoms, signals, 4).cost
+
+
 @KINDS
 @pytest.mark.parametrize("noise", [1e-1, 1e-3, 1e-9])
 @pytest.mark.parametrize("shape", [(35, 7, 45, 3), (17, 13, 90, 21)])

@@ -1,6 +1,7 @@
 """K-SVD (Aharon, Elad and Bruckstein): learn a dictionary in which signals are sparse."""
 
 from functools import partial
+from math import ceil
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +23,8 @@ from sonosift.solvers.pursuit import Coder, energies_of, omp, to_single, unit_ro
 from sonosift.solvers.result import Solution
 
 STARTS = ("data", "identity")
+# Random signals as atoms learn sooner from short codes, which are also quicker to find.
+FIRST_SPARSITIES = (1 / 4, 3 / 8, 1 / 2, 3 / 4)  # shares of `sparsity`
 DUPLICATE = 0.999  # two unit atoms with a larger inner product count as one
 PATIENCE = 50  # iterations: the greedy coder makes the cost wander, so progress is judged over many
 BLOCK_VALUES = 2**17  # of the signals, prepared by a thread at a time
@@ -43,7 +46,8 @@ def ksvd(
     """Minimise `‖Y - D X‖` over unit atoms `D` and codes `X` with `sparsity` non-zeros a column.
 
     An iteration codes all signals by OMP, turns each atom towards the leading singular vector of
-    its residual, and replaces unused and duplicate atoms.
+    its residual, and replaces unused and duplicate atoms. The turn is 1.5 times the power method's.
+    From the start "data", up to four first iterations use shorter codes; the last never does.
 
     Parameters
     ----------
@@ -88,12 +92,15 @@ def ksvd(
             "give more signals, one a column, or ask for fewer `atoms`"
         )
     rng = random_generator(seed)
-    learner = _Learner(columns, peaks.max(), sparsity, block)
+    learner = _Learner(columns, peaks.max(), block)
     learner.atoms = _first_atoms(learner.rows, learner.energies, atoms, start, rng)
 
     best, lowest, converged = learner.atoms, [np.inf], False
-    for _ in steps(range(iterations), "learning atoms"):
-        cost = learner.code()
+    shares = FIRST_SPARSITIES if isinstance(start, str) and start == "data" else ()
+    # With one atom a signal, atoms would cluster instead of learning to combine.
+    ramp = [min(max(ceil(share * sparsity), 2), sparsity) for share in (*shares, 1)][-iterations:]
+    for iteration in steps(range(iterations), "learning atoms"):
+        cost = learner.code(ramp[min(iteration, len(ramp) - 1)])
         if cost < lowest[-1]:
             best = learner.atoms.copy()
         lowest.append(min(cost, lowest[-1]))
@@ -102,7 +109,7 @@ def ksvd(
             break
         learner.update(power_steps, rng)
     # An update never raises the cost of the codes at hand, so after the best it is better still.
-    if not converged and (cost == lowest[-1] or learner.code() < lowest[-1]):
+    if not converged and (cost == lowest[-1] or learner.code(sparsity) < lowest[-1]):
         best = learner.atoms
 
     dictionary = unit_rows(best, columns.dtype)[0].T
@@ -164,15 +171,15 @@ class _Learner:
     """The atoms, codes and residuals of signals over their `peak`, as rows in single precision."""
 
     atoms: np.ndarray
+    support: np.ndarray
+    weights: np.ndarray
 
-    def __init__(self, columns: np.ndarray, peak: float, sparsity: int, block: int) -> None:
+    def __init__(self, columns: np.ndarray, peak: float, block: int) -> None:
         (length, count), dtype = columns.shape, to_single(columns[:0]).dtype
-        self.sparsity, self.width = sparsity, width_of(NARROW, dtype)
+        self.width = width_of(NARROW, dtype)
         self.rows = np.empty((count, length), dtype)
         self.packed = blank((count, -(-length // self.width), self.width), dtype)
         self.residuals = blank(self.packed.shape, dtype)
-        self.support = np.empty((count, sparsity), np.int32)
-        self.weights = np.empty((count, sparsity), dtype)
 
         def prepare(part: slice) -> np.ndarray:
             self.rows[part] = columns[:, part].T / peak
@@ -182,12 +189,14 @@ class _Learner:
         self.energies = np.concatenate(map_slices(prepare, count, block))
         self.energy = self.energies.sum(dtype=float)
 
-    def code(self) -> float:
+    def code(self, sparsity: int) -> float:
         """Code every signal, and return the share of the energy that is left."""
+        self.support = np.empty((len(self.rows), sparsity), np.int32)
+        self.weights = np.empty(self.support.shape, self.rows.dtype)
         coder, atoms = Coder(self.atoms, self.support.size), pack(self.atoms, self.width)
 
         def code_part(part: slice) -> float:
-            codes = coder.code(self.rows[part], self.sparsity)
+            codes = coder.code(self.rows[part], sparsity)
             self.support[part], self.weights[part] = codes
             return find_residuals(self.packed[part], atoms, *codes, self.residuals[part])
 

@@ -5,6 +5,8 @@ import numpy as np
 from sonosift.compiled import kernel
 from sonosift.solvers.lanes import NARROW, as_lanes, conjugate, filled, power, prefetch, total
 
+# Under 2, a longer step still lowers the cost, and it anticipates that the codes will follow.
+OVER_RELAXATION = 1.5
 AHEAD = 12  # rows: an atom's signals lie all over memory, so they are asked for early
 
 
@@ -39,8 +41,8 @@ def update_atoms(
 ) -> np.ndarray:
     """K-SVD's sweep over atoms and residuals, in place. Returns how many signals use each atom.
 
-    Each atom and its weights become the best rank-one fit to what the other atoms leave of its
-    signals, by power iteration.
+    Each atom and its weights move towards the best rank-one fit to what the other atoms leave of
+    its signals, by over-relaxed power iteration.
     """
     atoms, residuals = as_lanes(packed_atoms, NARROW), as_lanes(packed_residuals, NARROW)
     count, blocks = atoms.shape
@@ -80,7 +82,7 @@ def update_atoms(
                     new[b] += share * residuals[row, b]
             norm, overlaps = 0.0, zero
             for b in range(blocks):
-                new[b] = new[b] / energy + atoms[j, b]
+                new[b] = new[b] * (OVER_RELAXATION / energy) + atoms[j, b]
                 norm += total(power(new[b]))
             for b in range(blocks):
                 new[b] /= np.sqrt(norm)
