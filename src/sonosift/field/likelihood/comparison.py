@@ -35,8 +35,7 @@ class Comparison(NamedTuple):
     """Pa² a bin at 1 m, `(bins, emitters)`, in the `run` and in the `rig`.
 
     One snapshot would scatter them by `run_spread` and `rig_spread`. `rest` `(bins,)` is the run's
-    power over the background's, in that part of the rig which is no emitter;
-    NaN where there is none.
+    power over the background's, in that part of the rig which is no emitter; else NaN.
     """
 
     run: np.ndarray

@@ -17,9 +17,8 @@ class Detection:
     `is_rough` is scattered by a room, and tells little but its bearing. One that `is_doubtful` may
     only be a louder source's blur, and one that `is_far` lies many apertures off.
 
-    `step` is its window's length in seconds, and `frequency` the
-    hertz at which it was placed, if by a fit. Most of its sound came `lag` seconds after the
-    window's centre.
+    `step` is its window's length in seconds, and `frequency` the hertz at which it was placed, if
+    by a fit. Most of its sound came `lag` seconds after the window's centre.
     """
 
     position: np.ndarray

@@ -39,13 +39,15 @@ class Speedometer:
         start, stop = np.searchsorted(frequencies[:-1], (low, high))
         self._bins = slice(max(start, FIRST_BIN), max(stop, FIRST_BIN))
         self._size = scipy.fft.next_fast_len(LAGS_A_CYCLE * self._bins.stop, real=True)
-        self._lags = crossings * self._size * rate / frame  # across each pair
+        lags = crossings * self._size * rate / frame  # across each pair
+        is_wide = lags >= LAGS_A_CYCLE  # the ridge of a closer pair has no room to move
+        self._pairs, self._lags = self._pairs[:, is_wide], lags[is_wide]
         self._hop = self._stft.hop / rate
 
     def speed(self, samples: np.ndarray) -> float:
         """Radians a second of the clearest motion in `samples` `(mics, n)`, or 0."""
-        count = self._bins.stop - self._bins.start
-        if count < FEWEST_BINS or samples.shape[1] < FEWEST_FRAMES * self._stft.frame:
+        can_tell = len(self._lags) and self._bins.stop - self._bins.start >= FEWEST_BINS
+        if not can_tell or samples.shape[1] < FEWEST_FRAMES * self._stft.frame:
             return 0.0
         ridges = self._correlations(samples[self._rows])
         # A fast source's ridge is straight only for a part of the window.
