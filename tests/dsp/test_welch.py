@@ -60,6 +60,14 @@ def test_an_impulse_at_the_start_is_not_tapered_away():
     assert powers[0] == pytest.approx(powers[1], rel=0.05)
 
 
+@pytest.mark.parametrize("loud", [slice(0, 400), slice(-400, None)])
+def test_loud_sound_at_an_end_keeps_its_level(loud):
+    samples = 0.1 * np.random.default_rng(0).standard_normal((2, 40000))
+    samples[:, loud] *= 10 if loud.start else 4.2  # less than an impulse's share of the opening
+    csm = welch.measure_csm(Recording(samples, 16000), 1024, np.fft.rfftfreq(1024, 1 / 16000))
+    assert np.einsum("fii->i", csm).real == pytest.approx(samples.var(axis=1), rel=0.06)
+
+
 def test_padded_covariance_is_that_of_the_whole_transform(recording):
     stft = Stft(FRAME, FRAME // 4)
     spectra = stft.analyse(recording.samples)

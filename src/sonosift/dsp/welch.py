@@ -12,6 +12,9 @@ from sonosift.dsp.stft import Stft
 
 LEAST_AT_ONCE = 32  # frames: with fewer, the time goes to reading and writing the sums
 OPENING_FRAMES = 16  # the start of a recording that is looked at for an impulse
+PROBES = 24  # half frames that tell a recording's usual power
+LOUD_END = 0.05  # of its energy: to lose less is to be 0.2 dB off
+FADE = 16  # so small a part of a frame keeps the click of a cut from the far bins
 IMPULSE_SHARE = 0.45  # of that start's energy in half a frame; steady sound has 1/32 there
 
 
@@ -47,15 +50,21 @@ def segment_csms(
     stft = Stft(frame, frame // 3)  # at this hop the squared window weighs all samples alike
     bins = np.rint(frequencies * frame / recording.rate).astype(int)
     chosen = slice(bins[0], bins[-1] + 1) if np.all(np.diff(bins) == 1) else bins
-    lead = frame - stft.hop if _starts_with_impulse(recording, frame) else 0
-    frames = (lead + recording.length - frame) // stft.hop + 1
+    # The taper loses the recording's ends, unless frames run over them. Those hold the cut too, so
+    # they are taken only where much would be lost.
+    has_impulse = _starts_with_impulse(recording, frame)
+    starts_loud, ends_loud = _loud_ends(recording, frame)
+    lead, trail = (frame - stft.hop) * (has_impulse or starts_loud), (frame - 1) * ends_loud
+    fades = (frame // FADE) * (starts_loud and not has_impulse), (frame // FADE) * ends_loud
+    frames = (lead + recording.length + trail - frame) // stft.hop + 1
+    scale = stft.power_scale[bins] * (frames * stft.hop / recording.length if trail else 1)
     at_once = max(BLOCK_VALUES // (recording.channels * stft.hop), LEAST_AT_ONCE)
     for first, last in pairwise(np.linspace(0, frames, count + 1).astype(int).tolist()):
         starts = range(first * stft.hop - lead, last * stft.hop - lead, stft.hop)
-        blocks = _frame_blocks(recording, starts, frame, at_once)
+        blocks = _frame_blocks(recording, starts, frame, at_once, fades)
         spectra = (stft.forward(block.astype(np.float32, copy=False), chosen) for block in blocks)
         csm = mean_covariance(spectra, len(bins), recording.channels)
-        csm *= stft.power_scale[bins, None, None].astype(np.float32)
+        csm *= scale[:, None, None].astype(np.float32)
         refuse_non_finite(np.isfinite(diagonal(csm)).all(axis=0), recording.channel_indices)
         share = (last - first) / frames
         yield share, csm, share * snapshots(recording, frame)
@@ -94,12 +103,32 @@ def padded_covariance(
 
 
 def _frame_blocks(
-    recording: Recording, starts: range, frame: int, at_once: int
+    recording: Recording, starts: range, frame: int, at_once: int, fades: tuple[int, int] = (0, 0)
 ) -> Iterator[np.ndarray]:
-    """The samples under the frames that begin at `starts`, `at_once` frames at a time."""
+    """The samples under the frames that begin at `starts`, `at_once` frames at a time.
+
+    The recording is faded in and out over so many samples.
+    """
     for first in range(0, len(starts), at_once):
         block = starts[first : first + at_once]
-        yield recording.read(block[0], block[-1] + frame)
+        samples = recording.read(block[0], block[-1] + frame)
+        if any(fades):
+            times = block[0] + np.arange(samples.shape[1]) + 1
+            rise = np.minimum(
+                times / (fades[0] + 1), (recording.length + 1 - times) / (fades[1] + 1)
+            )
+            samples = samples * np.sin(np.pi / 2 * rise.clip(0, 1)) ** 2
+        yield samples
+
+
+def _loud_ends(recording: Recording, frame: int) -> tuple[bool, bool]:
+    """Whether the first and the last half frame each hold a large part of all the sound."""
+    if recording.length < PROBES * frame:  # the cuts would be as large a part
+        return False, False
+    starts = np.linspace(0, recording.length - frame // 2, PROBES).astype(int)
+    first, *others, last = (recording.read(s, s + frame // 2).var(axis=1).sum() for s in starts)
+    least = np.mean(others) * max(LOUD_END * recording.length / (frame / 2), 3)
+    return bool(first > least), bool(last > least)
 
 
 def _starts_with_impulse(recording: Recording, frame: int) -> bool:
