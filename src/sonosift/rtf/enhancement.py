@@ -1,5 +1,6 @@
 """`Enhancer`: a talker's speech, cleaned while it arrives."""
 
+import gc
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -233,6 +234,8 @@ class Enhancer:
         self._stream = StreamFilter(self._stft, lambda x: cleaner(wpe(x) if wpe else x), 1)
         self._inputs, self._plan, self._cleaner = count, plan, cleaner
         self._waiting = np.empty((len(used), 0), np.float32)
+        if by_frames:
+            gc.collect()  # after the imports a full collection is due, and would outlast a block
 
     def _compass(self, steering: Steering, towards: Towards) -> Compass:
         if len(steering.mics) < 2 or not steering.layout.aperture:

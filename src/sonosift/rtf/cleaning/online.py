@@ -8,6 +8,7 @@ of which learns its echoes from the frames that the guide gives it. Matrices are
 import numpy as np
 from scipy.ndimage import correlate1d
 
+from sonosift.compiled import kernel
 from sonosift.dsp import hermitian, speech
 from sonosift.dsp.stft import Stft
 from sonosift.rtf.cleaning.floor import MUTED, traces
@@ -43,7 +44,8 @@ class OnlineFilter:
         self._powers = np.zeros(self._sums.shape[:2], np.float32)
         self._past, self._mean = np.zeros((2, bins), np.float32)
         self._loudest = 0.0
-        hermitian.inverses(self._shapes[:1])  # loads its kernel before the stream starts
+        # Loads the kernels before the stream starts.
+        _applied(hermitian.inverses(self._shapes[:1])[0] * _outer(self._output[:1]), self._output[:1])
 
     def __call__(self, spectra: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         white = spectra if self._whitener is None else self._whitener @ spectra
@@ -63,7 +65,7 @@ class OnlineFilter:
         # Each point is taken at unit power, which keeps single precision in range.
         size = np.sqrt(power)
         vectors = vectors / size[:, None]
-        products = _outer(vectors, vectors)
+        products = _outer(vectors)
         sounding = ~self._noise.add(products * power[:, None])
         noise = self._noise.matrices * (self._noise.weight / power)[:, None]
         level = traces(noise)
@@ -84,9 +86,9 @@ class OnlineFilter:
         self._powers += (powers - self._powers) * (1 - np.exp(-self._step / SMOOTHING))
         parts = self._shapes * (self._powers / power[:, None] + np.float32(1e-8))[..., None]
         total = parts.sum(axis=1) + noise + (1e-5 * level)[:, None] * self._isotropic
-        solved = (hermitian.unpacked(hermitian.inverses(total)[0]) @ vectors[..., None])[..., 0]
+        solved = _applied(hermitian.inverses(total)[0][:, None], vectors)[:, 0]
         unwanted = np.concatenate([noise[:, None], parts[:, 1:]], axis=1)
-        images = _bilinear(self._output, unwanted, solved) * size[:, None]
+        images = np.einsum("fm,fnm->fn", self._output, _applied(unwanted, solved)) * size[:, None]
         return images[:, 0], images[:, 1:].sum(axis=1)
 
     def _classified(self, frame: Frame, guided: float) -> tuple[np.ndarray, np.ndarray]:
@@ -106,12 +108,39 @@ class OnlineFilter:
         return hermitian.normalised(self._sums + PRIOR_TIME / self._step * prior, LOADING)
 
 
-def _outer(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return hermitian.packed(first[:, :, None] * second[:, None].conj())
+def _outer(vectors: np.ndarray) -> np.ndarray:
+    """Packed `x xᴴ` `(bins, mics²)`."""
+    products = np.empty((*vectors.shape, vectors.shape[1]), np.float32)
+    _fill_outer(np.ascontiguousarray(vectors, np.complex64), products)
+    return products.reshape(len(vectors), -1)
 
 
-def _bilinear(left: np.ndarray, matrices: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """`leftᵀ A right` `(bins, n)` for packed `matrices` `(bins, n, mics²)`."""
-    return np.einsum(
-        "fm,fnm->fn", left, (hermitian.unpacked(matrices) @ right[:, None, :, None])[..., 0]
-    )
+def _applied(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """`A x` `(bins, n, mics)` for packed `matrices` `(bins, n, mics²)`."""
+    mics, vectors = vectors.shape[1], np.ascontiguousarray(vectors, np.complex64)
+    squares = np.ascontiguousarray(matrices, np.float32).reshape(len(vectors), -1, mics, mics)
+    result = np.zeros(squares.shape[:3], np.complex64)
+    _add_applied(squares, vectors, result)
+    return result
+
+
+@kernel
+def _fill_outer(vectors: np.ndarray, products: np.ndarray) -> None:
+    for f in range(len(vectors)):
+        for i in range(vectors.shape[1]):
+            for j in range(i + 1):
+                product = vectors[f, i] * np.conj(vectors[f, j])
+                products[f, j, i] = product.imag
+                products[f, i, j] = product.real
+
+
+@kernel
+def _add_applied(squares: np.ndarray, vectors: np.ndarray, result: np.ndarray) -> None:
+    for f in range(len(vectors)):
+        for n in range(squares.shape[1]):
+            for i in range(vectors.shape[1]):
+                result[f, n, i] += squares[f, n, i, i] * vectors[f, i]
+                for j in range(i):
+                    entry = complex(squares[f, n, i, j], squares[f, n, j, i])
+                    result[f, n, i] += entry * vectors[f, j]
+                    result[f, n, j] += np.conj(entry) * vectors[f, i]

@@ -41,17 +41,19 @@ class Restraint:
         self._history = np.hstack([self._history, fresh])[:, -max(self._memory, len(total)) :]
         if not self._history.size:
             return 0.0
-        total, own, envelope, removed, lost = self._history
-        rank = int(speech.PAUSE_SHARE * len(total))
-        rests = envelope <= max(np.partition(envelope, rank)[rank], PAUSE * total.mean())
+        _, _, envelope, _, lost = self._history
+        heard_mean, own_mean, _, removed_mean, lost_mean = self._history.mean(axis=1)
+        rank = int(speech.PAUSE_SHARE * len(lost))
+        rests = envelope <= max(np.partition(envelope, rank)[rank], PAUSE * heard_mean)
+        in_rests = np.mean((lost - envelope)[rests].clip(0))
         # Another voice lifts what is kept, so that few of its frames pass for rests.
         standing_out = np.mean((lost - 2 * envelope).clip(0)) / ALONE_SHARE
         # A fluent talker hardly rests, but no filter takes so much of a lone one.
-        is_noisy = total.mean() - own.mean() > self._most_loss * own.mean()
-        too_much = (lost.mean() - USUAL_LOSS * own.mean()) * is_noisy
-        interference = max(np.mean((lost - envelope)[rests].clip(0)), standing_out, too_much)
-        interference -= OWN_NOISE * total.mean() + OWN_REMOVED * removed.mean()
-        return float(np.clip(ALLOWANCE * interference / (removed.mean() + TINY), 0, 1) ** 2)
+        is_noisy = heard_mean - own_mean > self._most_loss * own_mean
+        too_much = (lost_mean - USUAL_LOSS * own_mean) * is_noisy
+        interference = max(in_rests, standing_out, too_much)
+        interference -= OWN_NOISE * heard_mean + OWN_REMOVED * removed_mean
+        return float(np.clip(ALLOWANCE * interference / (removed_mean + TINY), 0, 1) ** 2)
 
 
 class Tally:
