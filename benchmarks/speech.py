@@ -104,6 +104,34 @@ def twin(data):
         report("    another room's model", rtf_errors(area, wrong, voices, sinr_db))
 
 
+def pairs(data):
+    """Errors averaged as power, which a few bad trials would rule."""
+    voices, room = read_speech(data), twin_area(every=3)
+    areas = {
+        path.stem: head_area(data, path.name) for path in sorted((data / "binaural").glob("*.sofa"))
+    }
+    for pair in ([2, 3], [0, 4]):
+        parts = room.training[:, pair], room.tests[:, pair], room.interferer[pair], room.mics[pair]
+        areas[f"twin, microphones {pair[0] + 1} and {pair[1] + 1}"] = Area(*parts, 0)
+    for name, area in areas.items():
+        model, errors = area.learn(atoms=8, iterations=1), []
+        for index, responses in enumerate(area.tests):
+            found = ss.rtf.estimate(ss.Recording(sum(area.take(voices, index, 2)), RATE), model)
+            truth = ss.rtf.relative_responses(responses, RATE, 0, model.taps, model.delay)
+            errors.append(
+                [ss.rtf.rtf_error_db(e.relative_ir, truth, 0) for e in (found, model.mean())]
+            )
+        means = (
+            np.mean(errors, axis=0),
+            10 * np.log10(np.mean(10 ** (np.array(errors) / 10), axis=0)),
+        )
+        report(
+            f"{name}: under the mean RTF; as power",
+            "{:.1f}; {:.1f} dB".format(*np.diff(means)[:, 0]),
+            "10",
+        )
+
+
 def measured(data):
     voices = read_speech(data)
     areas = {
@@ -120,4 +148,4 @@ def measured(data):
 
 
 if __name__ == "__main__":
-    run_parts([twin, measured], __doc__)
+    run_parts([twin, measured, pairs], __doc__)

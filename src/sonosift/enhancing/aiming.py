@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from sonosift.acoustics.geometry import angles, distances
+from sonosift.dsp.relative import Rtf
 from sonosift.field.likelihood.bearings import Bearings
 from sonosift.field.model import SoundField
 from sonosift.field.separating.separator import separated_blocks
 from sonosift.rtf.aim import Aim, direction_of
+from sonosift.rtf.survey import speech_stft
 
 # Degrees, as the array tells them apart.
 SAME_SOURCE = 8.0  # from the nearest source: a head that has moved, or a table's echo
@@ -44,7 +46,10 @@ def choose(sound: SoundField, aim: Aim | None) -> Choice:
         return Choice((), everyone, (doubt,))
     nearest = int(gaps.argmin())
     apart = np.degrees(distances(bearings, bearings[[nearest]])[:, 0])
-    found = Aim(*map(float, angles(directions[nearest])))
+    images = directions[[nearest]]
+    if sound.steering.is_mirror_symmetric:  # then the one nearer to the aim is named
+        images = np.vstack([images, sound.steering.layout.mirrored(images, True)])
+    found = Aim(*map(float, angles(images[np.argmax(images @ aim.directions[0])])))
     doubt = f"the nearest source is far from {aim}, at {found}; check `towards` and `mics`"
     return Choice(
         tuple(np.flatnonzero(apart < SAME_SOURCE).tolist()),
@@ -57,3 +62,14 @@ def chosen_audio(sound: SoundField, choice: Choice, reference: int) -> Iterator[
     """Consecutive blocks `(samples,)` of the chosen sources, as channel `reference` heard them."""
     for block in separated_blocks(sound, reference):
         yield block[list(choice.sources)].sum(axis=0)
+
+
+def direct_rtf(sound: SoundField, index: int, channels: int, reference: int) -> Rtf:
+    """That of the direct sound of source `index`, for all the recording's `channels`."""
+    rate = sound.require_recording().rate
+    stft = speech_stft(rate)
+    vectors = np.zeros((stft.frame // 2 + 1, channels), complex)
+    vectors[:, sound.channels] = sound.transfer(stft.frequencies(rate))[..., index] * sound.gains
+    # Only its direction counts, so a reference in a null does no harm.
+    vectors *= np.exp(-1j * np.angle(vectors[:, [reference]]))
+    return Rtf.from_spectrum(vectors, stft.frame, stft.frame // 2, rate, reference)

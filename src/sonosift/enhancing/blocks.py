@@ -10,6 +10,8 @@ from sonosift.dsp.stft import Stft, StreamFilter
 from sonosift.progress import steps
 from sonosift.rtf.survey import HELD_VALUES
 
+OFFSET = 0.05  # of a channel's deviation: a smaller mean is part of its sound
+
 
 def block_length(recording: Recording, stft: Stft, seconds: float) -> int:
     """Samples of equal blocks of at most `seconds`; of shorter ones where memory asks for it."""
@@ -31,7 +33,7 @@ def in_blocks(
 
     The samples of `beside`, in blocks of any length, become one more channel.
     """
-    stream, offsets = StreamFilter(stft, process, outputs), recording.offsets()[:, None]
+    stream, offsets = StreamFilter(stft, process, outputs), _offsets(recording)[:, None]
     waiting, owed = np.empty(0, np.float32), recording.length
     for start in steps(range(0, recording.length, size), description):
         samples = recording.read(start, stop := min(start + size, recording.length))
@@ -46,3 +48,11 @@ def in_blocks(
         audio = stream.push(block)[:, :owed]
         owed -= audio.shape[1]
         yield audio
+
+
+def _offsets(recording: Recording) -> np.ndarray:
+    """Each channel's constant offset `(channels,)`, from the first block's sound."""
+    block = next(recording.blocks())
+    sound = block[:, block.any(axis=0)] if block.any() else block
+    means = sound.mean(axis=1, dtype=float)
+    return (means * (np.abs(means) > OFFSET * sound.std(axis=1))).astype(np.float32)

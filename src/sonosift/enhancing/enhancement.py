@@ -14,11 +14,12 @@ from sonosift.dsp.excerpts import best_starts
 from sonosift.dsp.health import check_channels
 from sonosift.dsp.recording import Recording
 from sonosift.dsp.relative import Rtf
-from sonosift.enhancing.aiming import Choice, choose, chosen_audio
+from sonosift.enhancing.aiming import Choice, choose, chosen_audio, direct_rtf
 from sonosift.enhancing.blocks import block_length, in_blocks
 from sonosift.enhancing.drying import dried
 from sonosift.errors import InputError, require_choice, warn
 from sonosift.field.arrays import as_used, mics_of
+from sonosift.field.model import SoundField
 from sonosift.field.options import Options
 from sonosift.field.problem import pose
 from sonosift.field.solving import solve
@@ -195,7 +196,13 @@ def _whole(
 
     choice, talker = Choice((), _kept(model, noise)), None
     if steering and (wishes.towards is not None or not (model or noise)):
-        choice, talker = _aimed(recording, wishes, steering, used, reference)
+        sound, choice = _aimed(recording, wishes, steering, used)
+        if len(choice.sources) == len(sound.sources) > 0 and len(used) > 2:
+            # With no other source to tell it from, the separation would give it music and babble.
+            # A pair, though, cannot tell the direct sound's own echoes from those.
+            model = direct_rtf(sound, choice.sources[0], recording.channels, reference)
+        elif choice.sources:
+            talker = chosen_audio(sound, choice, reference)
     known = model.prior if isinstance(model, Model) else model
     directional = steering.has_nulls if steering else False
     noise = None if talker else noise  # the separation has a class for each source of it
@@ -207,7 +214,9 @@ def _whole(
 
     def blocks() -> Iterator[np.ndarray]:
         part = recording.select(used)
-        size = block_length(part, stft, speech.NOISE_MEMORY if known else speech.TURN)
+        size = block_length(
+            part, stft, speech.NOISE_MEMORY if isinstance(model, Model) else speech.TURN
+        )
         for block in in_blocks(part, stft, size, process, 1, "Cleaning", talker):
             yield block[0]
         warnings.extend(failure_warnings(plan, cleaner.failed))
@@ -253,14 +262,13 @@ def _channels(
 
 
 def _aimed(
-    recording: Recording, wishes: Wishes, steering: Steering, used: np.ndarray, reference: int
-) -> tuple[Choice, Iterator[np.ndarray] | None]:
-    """What is kept of the recording's sources and, if that is not all, its audio."""
+    recording: Recording, wishes: Wishes, steering: Steering, used: np.ndarray
+) -> tuple[SoundField, Choice]:
+    """The recording's sources, and which of them are kept."""
     aim = None if wishes.towards is None else Aim.of(wishes.towards, steering)
     unused = np.setdiff1d(range(recording.channels), used).tolist()
     sound = solve(pose(recording, replace(wishes.array, exclude=unused)), None)
-    choice = choose(sound, aim)
-    return choice, chosen_audio(sound, choice, reference) if choice.sources else None
+    return sound, choose(sound, aim)
 
 
 @own_threads()

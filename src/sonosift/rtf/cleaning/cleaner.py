@@ -58,6 +58,8 @@ class Cleaner:
     scale : float
         The spectra are divided by it, which keeps single precision in range. By default it is that
         of the first sound.
+    is_matched : bool
+        As for `Restraint`.
 
     Attributes
     ----------
@@ -76,13 +78,14 @@ class Cleaner:
         causal: bool = False,
         directional: np.ndarray | bool = False,
         scale: float = 0.0,
+        is_matched: bool = False,
     ) -> None:
         self._estimator_for, self._row, self._method = estimator_for, row, method
         self._causal, self._is_judged = causal, np.logical_not(directional)
         self._step = stft.hop / rate / speech.time_scale(rate)
         self.tally = Tally()
         self._chains: dict[bytes, _Chain] = {}
-        self._scale = scale
+        self._scale, self._is_matched = scale, is_matched
         self._silent_for = self._dead_for = np.zeros(1)
         self.failed: set[int] = set()
 
@@ -137,7 +140,7 @@ class Cleaner:
             beam = None if self._method == "wiener" else Beam(self._method, row, memory)
             # One more is kept, since a loose contact comes and goes.
             self._chains = dict(list(self._chains.items())[-1:])
-            restraint = Restraint(self._step, len(rows), self._causal)
+            restraint = Restraint(self._step, len(rows), self._is_matched)
             self._chains[key] = _Chain(rows, row, self._estimator_for(rows, row), restraint, beam)
         return self._chains[key]
 

@@ -48,12 +48,14 @@ class Bands:
 
 
 def unmuted(levels: np.ndarray, overlap: int) -> np.ndarray:
-    """Which frames of `levels` `(bands, frames)` share no samples with a mute.
+    """Which frames of `levels` `(bands, frames)` share no samples with a mute or an end.
 
-    Frames up to `overlap` apart share samples. A mute may hold a constant offset.
+    Frames up to `overlap` apart share samples.
     """
     typical = np.median(levels, axis=0)
-    return ndimage.minimum_filter1d(typical > MUTED * typical.max(), 2 * overlap + 1)
+    return ndimage.minimum_filter1d(
+        typical > MUTED * typical.max(), 2 * overlap + 1, mode="constant"
+    )
 
 
 @dataclass(frozen=True, eq=False)

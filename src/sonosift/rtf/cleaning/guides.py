@@ -16,11 +16,15 @@ from sonosift.dsp.stft import Stft
 CANDIDATES, MOST_DIRECTIONS = 600, 64  # over the sphere; of which a stream can afford so many
 ALIKE, PROBED_BINS = 0.95, 16  # the coherence from which one direction stands for another
 DOMINANCE = 8.0  # of the direct sound over the rest, at a point that tells a direction
-AIM_ERROR, ZONE = 15.0, 25.0  # degrees: of the user's aim; around a talker, who sways and echoes
+AIM_ERROR, ZONE = 15.0, 28.0  # degrees: of the user's aim; around a talker, who sways and echoes
 DIFFUSE_ODDS = 0.3  # that an onset comes from no direction
+DIFFUSE_POINTS = 2.0  # the same for any point
 FORGETTING = 0.04  # s in which a frame's votes fade
 SPARE_SHARE = 0.1  # of a frame, given to each class so that it can return
 SHARPNESS = 1.3  # on the cACG's log-likelihoods: smoothing the powers blunts them again
+MOST_SHARPNESS = 5.2  # the channels of a larger array are not as independent as the cACG takes them
+# Factors on a guide's log odds, without which one learned class could take every point.
+DIRECTION_SAY, SHAPE_SAY = 2.0, 0.5
 BREADTH = 0.1  # the mixture's share in a known shape, which forgives its errors
 LOADING = 1e-3
 ROUNDS = 3
@@ -48,8 +52,8 @@ class Guide(Protocol):
     whitener: np.ndarray | None
     shapes: np.ndarray
 
-    def share(self, frame: Frame) -> float:
-        """The talker's share of the sound in the next frame."""
+    def judge(self, frame: Frame) -> tuple[float, np.ndarray]:
+        """The talker's share of the next frame, and its log odds `(bins,)` at each point."""
         ...
 
 
@@ -100,7 +104,8 @@ class DirectionGuide:
         vectors = directions_of(whitener.astype(np.complex64) @ compass.vectors[:, rows])
         self._band, self._probes = compass.band, np.ascontiguousarray(adjoint(vectors))
         self._closeness = np.exp(-0.5 * (compass.offsets / AIM_ERROR) ** 2)
-        self._zones = compass.directions @ compass.directions.T > np.cos(np.radians(ZONE))
+        apart = np.degrees(np.arccos((compass.directions @ compass.directions.T).clip(-1, 1)))
+        self._zones = 1 / (1 + (apart / ZONE) ** 6)
         self._history, self._recent = np.zeros((2, len(compass.offsets)))
         self._fading = np.exp(-step / np.array([2 * speech.NOISE_MEMORY, FORGETTING]))
 
@@ -109,20 +114,25 @@ class DirectionGuide:
         shapes[:, 0] = hermitian.packed(aimed @ adjoint(aimed) / aimed.shape[2])
         self.shapes = hermitian.normalised(hermitian.normalised(shapes, 1.0))
 
-    def share(self, frame: Frame) -> float:
-        voting = self._band.start + np.flatnonzero(frame.onsets[self._band])
-        projections = (self._probes[voting] @ frame.vectors[voting, :, None])[..., 0]
+    def judge(self, frame: Frame) -> tuple[float, np.ndarray]:
+        projections = (self._probes @ frame.vectors[..., None])[..., 0]
         coherence = projections.real**2 + projections.imag**2
         # The cACG density of a direct sound in a diffuse field, over that of the field alone.
         ratios = (1 - DOMINANCE / (1 + DOMINANCE) * coherence) ** -frame.vectors.shape[1]
-        votes = np.ones(len(self._recent))
+        ratios /= 1 + DOMINANCE
+        voters, votes = ratios[self._band][frame.onsets[self._band]], np.ones(len(self._recent))
         for _ in range(ROUNDS):
-            odds = ratios * (votes / ((1 + DOMINANCE) * votes.sum() + TINY))
+            odds = voters * (votes / (votes.sum() + TINY))
             votes = 1 / (odds.sum(axis=1) + DIFFUSE_ODDS) @ odds
         self._history = self._fading[0] * self._history + votes
         self._recent = self._fading[1] * self._recent + votes
-        talker = np.argmax((self._history + 1) ** 2 * self._closeness)
-        return float((self._recent @ self._zones[talker] + 0.1) / (self._recent.sum() + 0.3))
+        zone = self._zones[np.argmax((self._history + 1) ** 2 * self._closeness)]
+        places = np.array([zone, 1 - zone]) * (self._history + 1) ** 2 + TINY
+        own, other = (places / places.sum(axis=1, keepdims=True)).astype(np.float32) @ ratios.T
+        share = (self._recent @ zone + 0.1) / (self._recent.sum() + 0.3)
+        return float(share), DIRECTION_SAY * np.log(
+            (own + DIFFUSE_POINTS) / (other + DIFFUSE_POINTS)
+        )
 
 
 class ShapeGuide:
@@ -146,12 +156,13 @@ class ShapeGuide:
         self._count, self._most = speech.SYLLABLE / step, speech.NOISE_MEMORY / step
         self._mix()
 
-    def share(self, frame: Frame) -> float:
-        share = talker_share(log_ratios(self.shapes, frame.products), frame.weights, 0.5)[1]
+    def judge(self, frame: Frame) -> tuple[float, np.ndarray]:
+        logs = log_ratios(self.shapes, frame.products)
+        share = talker_share(logs, frame.weights, 0.5)[1]
         self._count = min(self._count + 1, self._most)
         self._mixture += (frame.products - self._mixture) / np.float32(self._count)
         self._mix()
-        return share
+        return share, SHAPE_SAY * logs
 
     def _mix(self) -> None:
         mixed = self._known + self._rest * self._mixture[:, None]
@@ -159,17 +170,17 @@ class ShapeGuide:
 
 
 def log_ratios(shapes: np.ndarray, products: np.ndarray) -> np.ndarray:
-    """The log `(bins,)` of the first of two `shapes`' cACG density over the second's."""
+    """The log `(bins,)` of the first of two `shapes`' cACG density over the second's, tempered."""
     mics, (inverse, roots) = round(shapes.shape[2] ** 0.5), hermitian.inverses(shapes)
     doubled = products * hermitian.multiplicities(mics, products.dtype)
     forms = np.vecdot(inverse, doubled[:, None]).clip(1e-10) * roots
-    return mics * np.log(forms[:, 1] / forms[:, 0])
+    return min(SHARPNESS * mics, MOST_SHARPNESS) * np.log(forms[:, 1] / forms[:, 0])
 
 
 def talker_share(logs: np.ndarray, weights: np.ndarray, start: float) -> tuple[np.ndarray, float]:
     """The talker's posterior `(bins,)` in a frame, and its mean by `weights`, found by EM."""
     ratios, weights, share = (
-        np.exp((SHARPNESS * logs).clip(-30, 30)),
+        np.exp(logs.clip(-30, 30)),
         weights / weights.sum(),
         start,
     )

@@ -45,7 +45,9 @@ class OnlineFilter:
         self._past, self._mean = np.zeros((2, bins), np.float32)
         self._loudest = 0.0
         # Loads the kernels before the stream starts.
-        _applied(hermitian.inverses(self._shapes[:1])[0] * _outer(self._output[:1]), self._output[:1])
+        _applied(
+            hermitian.inverses(self._shapes[:1])[0] * _outer(self._output[:1]), self._output[:1]
+        )
 
     def __call__(self, spectra: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         white = spectra if self._whitener is None else self._whitener @ spectra
@@ -77,7 +79,7 @@ class OnlineFilter:
             onsets = sounding & (power > ONSET_RISE * self._past)
             self._past += (power - self._past) * min(self._step / speech.PRECEDENCE, 1)
             frame = Frame(vectors, products, onsets, sounding * np.sqrt(loudness) + 1e-3)
-            posterior, lessons = self._classified(frame, self._guide.share(frame))
+            posterior, lessons = self._classified(frame, *self._guide.judge(frame))
         weights = sounding * np.sqrt((1 - level).clip(0.01)) * loudness**LOUDNESS
         self._learn(products, lessons * weights[:, None])
 
@@ -91,9 +93,12 @@ class OnlineFilter:
         images = np.einsum("fm,fnm->fn", self._output, _applied(unwanted, solved)) * size[:, None]
         return images[:, 0], images[:, 1:].sum(axis=1)
 
-    def _classified(self, frame: Frame, guided: float) -> tuple[np.ndarray, np.ndarray]:
+    def _classified(
+        self, frame: Frame, guided: float, hints: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The classes' posteriors `(bins, 2)`, and the weights by which the frame teaches them."""
-        own, share = talker_share(log_ratios(self._shapes, frame.products), frame.weights, guided)
+        logs = log_ratios(self._shapes, frame.products)
+        own, share = talker_share(logs + hints, frame.weights, guided)
         posterior, sure = np.stack([own, 1 - own], axis=1), GUIDED * guided + (1 - GUIDED) * share
         # Frames teach more than posteriors do, or a bin's classes could swap and stay so.
         return posterior, np.sqrt(posterior) * np.array([sure, 1 - sure], np.float32) ** 2

@@ -77,8 +77,17 @@ class Plan:
         self, estimator_for: EstimatorFor, stft: Stft, scale: float, causal: bool
     ) -> Cleaner:
         row = int(np.searchsorted(self.used, self.reference))
+        is_matched = isinstance(self.talker, Prior) and not (causal or self.talker.is_sparse)
         cleaner = Cleaner(
-            estimator_for, stft, self.rate, row, self.method, causal, self.directional, scale
+            estimator_for,
+            stft,
+            self.rate,
+            row,
+            self.method,
+            causal,
+            self.directional,
+            scale,
+            is_matched,
         )
         cleaner.prepare(len(self.used))
         return cleaner

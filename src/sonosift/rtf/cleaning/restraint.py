@@ -16,17 +16,20 @@ PAUSE = 0.1  # of the mean power, under which the talker counts as resting
 ALONE_SHARE = 0.2  # of an interfering voice's power stands out above the talker, at least
 OWN_REMOVED = 0.08  # of what a filter takes of a lone talker passes for interference
 OWN_NOISE = 0.01  # of the mean power: breath and rustle, which fill the talker's pauses
-# A lone talker's loss of power in a block, over what is kept: as a rule; at most; and on a pair.
+# A matched filter's loss of a lone talker, over what it keeps: as a rule; at most; and on a pair.
 USUAL_LOSS, MOST_LOSS, PAIR_LOSS = 0.1, 0.8, 3.0
 ALLOWANCE = 3.0  # pauses are few, and an interfering voice may happen to be soft in them
 UNSEEN = 10**-2.2  # of the talker: so much noise may go unnoticed, and so stay
 
 
 class Restraint:
-    """Remembers some seconds of frames, which lie `step` seconds of speech apart."""
+    """Remembers some seconds of frames, which lie `step` seconds of speech apart.
 
-    def __init__(self, step: float, mics: int, causal: bool) -> None:
-        self._most_loss = 1 / TINY if causal else max(MOST_LOSS, PAIR_LOSS / max(mics - 1, 1))
+    A filter that `is_matched` to a measured position is known to take little of the talker.
+    """
+
+    def __init__(self, step: float, mics: int, is_matched: bool) -> None:
+        self._most_loss = max(MOST_LOSS, PAIR_LOSS / max(mics - 1, 1)) if is_matched else 1 / TINY
         self._memory, self._fading = round(speech.NOISE_MEMORY / step), 1e-6 ** (step / DECAY)
         self._history, self._envelope = np.empty((5, 0)), 0.0
 
@@ -48,7 +51,7 @@ class Restraint:
         in_rests = np.mean((lost - envelope)[rests].clip(0))
         # Another voice lifts what is kept, so that few of its frames pass for rests.
         standing_out = np.mean((lost - 2 * envelope).clip(0)) / ALONE_SHARE
-        # A fluent talker hardly rests, but no filter takes so much of a lone one.
+        # A fluent talker hardly rests, but no matched filter takes so much of a lone one.
         is_noisy = heard_mean - own_mean > self._most_loss * own_mean
         too_much = (lost_mean - USUAL_LOSS * own_mean) * is_noisy
         interference = max(in_rests, standing_out, too_much)
