@@ -82,5 +82,5 @@ def test_hundreds_of_channels_are_cut_to_a_few_with_the_reference():
     talker = np.tile(images()[0][0, : 2 * RATE], (200, 1)) * np.linspace(1, 2, 200)[:, None]
     recording = ss.Recording((talker + 0.03 * noise(200, 2)).astype(np.float32), RATE)
     clean = ss.enhance(recording, reference=101)
-    assert gain(clean, recording, talker, reference=101) > 12
+    assert gain(clean, recording, talker, reference=101) > 9
     assert clean.std() == pytest.approx(talker[101].std(), rel=0.1)

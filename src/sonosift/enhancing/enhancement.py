@@ -29,7 +29,7 @@ from sonosift.rtf import survey
 from sonosift.rtf.aim import Aim, Towards
 from sonosift.rtf.blind import blind_estimate, mismatch_warnings
 from sonosift.rtf.cleaning.cleaner import METHODS
-from sonosift.rtf.cleaning.plans import MOST_CHANNELS, Plan, some_of
+from sonosift.rtf.cleaning.plans import MOST_CHANNELS, Plan
 from sonosift.rtf.enhancement import Enhancer, failure_warnings
 from sonosift.rtf.inputs import (
     Noise,
@@ -250,7 +250,7 @@ def _channels(
     if health.power.any() and not health.power[reference] and reference not in directional:
         raise silent_reference(recording, reference)
     usable = np.union1d(health.usable, [reference])
-    used = some_of(usable, MOST_CHANNELS, reference)
+    used = survey.some_of(usable, MOST_CHANNELS, reference)
     if steering:
         places, row = (
             steering.mics[microphones.searchsorted(usable)],

@@ -24,7 +24,7 @@ from sonosift.rtf.aim import Aim, Towards
 from sonosift.rtf.cleaning.cleaner import METHODS
 from sonosift.rtf.cleaning.guides import Compass
 from sonosift.rtf.cleaning.online import MOST_MICS
-from sonosift.rtf.cleaning.plans import MOST_CHANNELS, Plan, some_of
+from sonosift.rtf.cleaning.plans import MOST_CHANNELS, Plan
 from sonosift.rtf.inputs import (
     check_finite,
     check_rate,
@@ -216,7 +216,7 @@ class Enhancer:
             steering, microphones = wired(self._mics, count)
         usable, reference = _usable(self._chosen, microphones, self._reference, count)
         by_frames, compass = self.block_length == self._stft.hop, None
-        used = some_of(usable, MOST_MICS if by_frames else MOST_CHANNELS, reference)
+        used = survey.some_of(usable, MOST_MICS if by_frames else MOST_CHANNELS, reference)
         if steering and by_frames:
             places = steering.mics[microphones.searchsorted(usable)]
             used = usable[_compact(places, int(usable.searchsorted(reference)))]

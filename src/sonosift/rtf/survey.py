@@ -31,6 +31,13 @@ def working_channels(recording: Recording, reference: int) -> tuple[np.ndarray, 
     return np.union1d(health.usable, [reference]), list(health.warnings)
 
 
+def some_of(channels: np.ndarray, count: int, reference: int) -> np.ndarray:
+    """At most `count` of `channels`, evenly by their numbers and in order, with the `reference`."""
+    chosen = channels[np.linspace(0, len(channels) - 1, min(count, len(channels))).astype(int)]
+    chosen[np.abs(chosen - reference).argmin()] = reference
+    return np.sort(chosen)
+
+
 def excerpt(recording: Recording) -> np.ndarray:
     """The samples `(channels, samples)` without an offset; of a long recording, loud pieces.
 

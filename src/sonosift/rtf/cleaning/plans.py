@@ -17,6 +17,7 @@ from sonosift.rtf.cleaning.online import MOST_MICS, OnlineFilter
 from sonosift.rtf.cleaning.selecting import Selector
 from sonosift.rtf.cleaning.steady import SteadyFilter
 from sonosift.rtf.prior import Match, Prior
+from sonosift.rtf.survey import some_of
 
 MOST_CHANNELS = 32  # a covariance of more is not settled by some seconds of sound
 
@@ -113,13 +114,6 @@ class Plan:
         matrices = survey.noise_covariance(noise.scaled(1 / size), stft)
         peak = diagonal(matrices).max()
         return matrices / peak, size * float(np.sqrt(peak))
-
-
-def some_of(channels: np.ndarray, count: int, reference: int) -> np.ndarray:
-    """At most `count` of `channels`, evenly by their numbers and in order, with the `reference`."""
-    chosen = channels[np.linspace(0, len(channels) - 1, min(count, len(channels))).astype(int)]
-    chosen[np.abs(chosen - reference).argmin()] = reference
-    return np.sort(chosen)
 
 
 def _cut(matrices: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:

@@ -15,7 +15,9 @@ from sonosift.dsp.hermitian import packed
 from sonosift.dsp.stft import Stft
 from sonosift.parallel import map_slices
 from sonosift.rtf.cleaning.floor import Bands, divergence, floor_of, steady_stretches, unmuted
+from sonosift.rtf.survey import some_of
 
+FRAMES_A_CHANNEL, FEWEST_CHANNELS = 10, 6  # the pauses of fewer frames do not settle a covariance
 PAUSE_SHARE, PAUSE_RISE = 0.25, 3.0  # a band's first pauses: so many, and so near to its floor
 NOISE_ROUNDS, POWER_ROUNDS = 3, 2
 QUIET = 3.0  # times the noise: a lower limit would miss the noise's own peaks
@@ -59,7 +61,9 @@ class SteadyFilter:
             return np.zeros(1, np.float32)
         limit = np.quantile(levels[:, teaches], PAUSE_SHARE, axis=1)
         pauses = self._bands.spread(levels <= np.minimum(limit, PAUSE_RISE * floor.levels)[:, None])
-        noise, apart = steady_noise(spectra, pauses, teaches, self._row)
+        affordable = max(teaches.sum() // FRAMES_A_CHANNEL, FEWEST_CHANNELS)
+        rows = some_of(np.arange(spectra.shape[1]), affordable, self._row)
+        noise, apart = steady_noise(spectra[:, rows], pauses, teaches, rows.searchsorted(self._row))
         return np.float32(floor.trust(apart)) * noise
 
 
