@@ -117,6 +117,7 @@ def test_a_take_without_enough_talk_is_refused(seconds, message):
         ({"towards": 30, "mics": SQUARE[:3]}, "3 microphone positions"),
         ({"towards": 30, "model": ss.Rtf(np.eye(4, 8), 0, RATE, 0)}, "give one of them"),
         ({"model": ss.Rtf(np.eye(3, 8), 0, RATE, 0)}, "the RTF has 3 channels"),
+        ({"towards": 30, "mics": 1000 * SQUARE, "latency": 0.05}, "millimetres"),
         ({"latency": 0.01}, "`latency`"),
     ],
 )

@@ -21,8 +21,9 @@ from sonosift.dsp.stft import Stft, fast_frame
 from sonosift.parallel import map_slices
 
 EARLY = 0.032  # s of the response that stay: within them, speech predicts itself
-REACH = 0.3  # s of the past that predict
-MOST_PREDICTORS = 48  # microphones times frames: the time grows with their square
+REACH = 0.24  # s of the past that predict
+PREDICTORS = 48  # microphones times frames: the time grows with their square
+FEWEST_TAPS = 8  # frames, where there is time for them
 MOST_MICS = 8
 FRAMES_A_PREDICTOR = 4  # with fewer, the filter would fit the talker by chance
 ROUNDS = 2
@@ -41,13 +42,16 @@ def dry_stft(rate: float) -> Stft:
 
 
 class Predictor:
-    """Stacks the past of spectra of `stft` that arrive in blocks, on a few of so many `mics`."""
+    """Stacks the past of spectra of `stft` that arrive in blocks, on a few of so many `mics`.
 
-    def __init__(self, stft: Stft, rate: float, mics: int, frames: float = np.inf) -> None:
+    There are at `most` so many predictors.
+    """
+
+    def __init__(self, stft: Stft, rate: float, mics: int, most: int) -> None:
         step = stft.hop / rate / speech.time_scale(rate)
-        affordable = int(min(MOST_PREDICTORS, frames / FRAMES_A_PREDICTOR))
         self.mics = np.linspace(0, mics - 1, min(mics, MOST_MICS)).round().astype(int)
-        self.taps = min(max(round(REACH / step), 1), affordable // len(self.mics))
+        wanted = max(PREDICTORS // len(self.mics), FEWEST_TAPS)
+        self.taps = min(max(round(REACH / step), 1), wanted, most // len(self.mics))
         self.reach = self.taps + max(round(EARLY / step), stft.frame // stft.hop - 1, 1) - 1
 
     def past(self, spectra: np.ndarray) -> np.ndarray:
@@ -61,7 +65,7 @@ class BlockWpe:
     """Learns from each block of some seconds, and takes the late reverberation out of it."""
 
     def __init__(self, stft: Stft, rate: float, mics: int, frames: int) -> None:
-        self._predictor = Predictor(stft, rate, mics, frames)
+        self._predictor = Predictor(stft, rate, mics, frames // FRAMES_A_PREDICTOR)
         self._earlier = np.zeros((stft.frame // 2 + 1, mics, self._predictor.reach), np.complex64)
 
     def __call__(self, spectra: np.ndarray) -> np.ndarray:
@@ -92,7 +96,10 @@ class OnlineWpe:
 
     def __init__(self, stft: Stft, rate: float, mics: int) -> None:
         step, bins = stft.hop / rate / speech.time_scale(rate), stft.frame // 2 + 1
-        self._predictor, self._period = Predictor(stft, rate, mics), max(round(REFRESH / step), 1)
+        self._predictor, self._period = (
+            Predictor(stft, rate, mics, PREDICTORS),
+            max(round(REFRESH / step), 1),
+        )
         count = self._predictor.taps * len(self._predictor.mics)
         self._recent = np.zeros((bins, mics, self._predictor.reach + self._period), np.complex64)
         self._weights, self._mean = np.zeros((bins, self._period), np.float32), np.zeros((bins, 1))

@@ -7,6 +7,7 @@ import numpy as np
 
 from sonosift.acoustics.boards import Board, Mics
 from sonosift.acoustics.geometry import spread_out
+from sonosift.acoustics.positions import has_stated_units
 from sonosift.acoustics.steering import Steering
 from sonosift.acoustics.wiring import wired
 from sonosift.dsp import speech
@@ -23,6 +24,7 @@ from sonosift.field.model import SoundField
 from sonosift.field.options import Options
 from sonosift.field.problem import pose
 from sonosift.field.solving import solve
+from sonosift.field.units import check_units
 from sonosift.parallel import own_threads
 from sonosift.progress import steps
 from sonosift.rtf import survey
@@ -151,7 +153,8 @@ def enhanced(recording: Recording, wishes: Wishes) -> Enhancement:
         return _whole(recording, wishes, model, noise)
     enhancer = enhancer_for(replace(wishes, model=model), recording.rate, recording.channels)
     blocks = recording.blocks(size := max(enhancer.block_length, round(recording.rate)))
-    return streamed(enhancer, steps(blocks, "Cleaning", -(-recording.length // size)), wishes)
+    result = streamed(enhancer, steps(blocks, "Cleaning", -(-recording.length // size)), wishes)
+    return replace(result, warnings=list(recording.metadata.warnings))
 
 
 def enhancer_for(wishes: Wishes, rate: float, inputs: int) -> Enhancer:
@@ -159,6 +162,9 @@ def enhancer_for(wishes: Wishes, rate: float, inputs: int) -> Enhancer:
     mics, usable = wishes.array.mics, np.setdiff1d(np.arange(inputs), wishes.array.exclude)
     if mics is not None:
         steering, channels = wired(mics, inputs)
+        is_bare = not isinstance(mics, Steering | Board | str)
+        if is_bare and not (wishes.array.any_size or has_stated_units(mics)):
+            check_units(steering.mics)
         kept = np.flatnonzero(np.isin(channels, usable))
         silence = Recording(np.zeros((inputs, 1)), rate)
         steering = as_used(steering.select(kept), silence, channels[kept], wishes.array)

@@ -78,17 +78,18 @@ class _Candidates:
         """The squared difference between model and data, beyond what noise explains."""
         return (self._distance(self.masked) - self.noise_error).clip(0)
 
-    def fused(self, test: MismatchTest) -> tuple[np.ndarray, np.ndarray]:
+    def fused(self, test: MismatchTest, is_dense: bool) -> tuple[np.ndarray, np.ndarray]:
         """The inverse-variance weighted mean of the three, and its variance."""
-        variances = self._variances(test)
+        variances = self._variances(test, is_dense)
         variance = 1 / np.sum(1 / variances, axis=0)
         estimates = np.array([self.matched, self.masked, self.plain])
         return variance * np.sum(estimates / variances, axis=0), variance
 
-    def _variances(self, test: MismatchTest) -> np.ndarray:
+    def _variances(self, test: MismatchTest, is_dense: bool) -> np.ndarray:
         floor = MATCH_FLOOR if test.same_room else ROOM_FLOOR
         matched = _band_mean(self.spread) + floor * self.power
-        noise_error = self.noise_error * (PAIR_NOISE if len(self.plain) == 2 else 1)
+        # A sparse model has no better guess to offer, however noisy the data are.
+        noise_error = self.noise_error * (PAIR_NOISE if len(self.plain) == 2 and is_dense else 1)
         masked = MASK_LEAK * noise_error + MASK_FLOOR * self.power
         harmful_share = (_band_mean(self.impurity) / CLEAN).clip(0.1, 1)
         plain = harmful_share * noise_error + 1e-9
@@ -135,7 +136,7 @@ def blind_estimate(
     mixture, impurity = _plain_covariance(samples, background, scale, model)
     plain = _short_spectrum(mixture, row, model)
     candidates = _Candidates(spectrum[mics], masked, plain, variance[mics], impurity)
-    spectrum[mics], variance[mics] = candidates.fused(test)
+    spectrum[mics], variance[mics] = candidates.fused(test, not model.prior.is_sparse)
     variance[model.reference] = 0
 
     inside = test.talker_detected or _agrees_with_model(candidates, row)
