@@ -170,7 +170,7 @@ class Matcher:
         """
         if len(self.mics) != 2:
             return 0.0
-        turns = np.exp([[[0], [DECOY * 1j]], [[0], [-DECOY * 1j]]]).astype(np.complex64)
+        turns = np.exp(1j * DECOY * np.array([[0, 1], [0, -1]])).astype(np.complex64)[..., None]
         first, second = (self._scores(bins, probes, transfer * t, part_of_frame) for t in turns)
         return (first + second) / 2
 

@@ -10,10 +10,11 @@ from sonosift.dsp.recording import Recording
 from sonosift.dsp.relative import Rtf
 from sonosift.dsp.stft import Stft
 from sonosift.rtf import survey
-from sonosift.rtf.cleaning.cleaner import Cleaner, Estimator, EstimatorFor
+from sonosift.rtf.cleaning.cleaner import Cleaner, Estimates, Estimator, EstimatorFor
 from sonosift.rtf.cleaning.guides import Compass, DirectionGuide, Guide, ShapeGuide
 from sonosift.rtf.cleaning.known import known_shape
 from sonosift.rtf.cleaning.online import MOST_MICS, OnlineFilter
+from sonosift.rtf.cleaning.restraint import is_much_softer
 from sonosift.rtf.cleaning.selecting import Selector
 from sonosift.rtf.cleaning.steady import SteadyFilter
 from sonosift.rtf.prior import Match, Prior
@@ -44,6 +45,10 @@ class Plan:
         """The talker's latest match with a model, where blocks are cleaned."""
         return self._selector.match if self._selector else None
 
+    @property
+    def _is_matched(self) -> bool:
+        return isinstance(self.talker, Prior) and not self.talker.is_sparse
+
     def by_blocks(self, is_live: bool) -> Cleaner:
         """For blocks of `speech_stft`: of several seconds or, if `is_live`, of any length."""
         stft = survey.speech_stft(self.rate)
@@ -54,7 +59,14 @@ class Plan:
             if self.talker or noise is not None:
                 selector = Selector(self.talker, _cut(noise, rows), self.used[rows], row, self.rate)
             self._selector = selector
-            return lambda spectra: (steady(spectra)[0], selector(spectra) if selector else None)
+
+            def estimate(spectra: np.ndarray) -> Estimates:
+                heard, talker = spectra[:, row], selector(spectra) if selector else None
+                if talker is not None and self._is_matched and is_much_softer(talker, heard):
+                    return heard, talker  # the model will be followed, so the time is saved
+                return steady(spectra)[0], talker
+
+            return estimate
 
         return self._cleaner(estimator_for, stft, scale, causal=False)
 
@@ -78,7 +90,7 @@ class Plan:
         self, estimator_for: EstimatorFor, stft: Stft, scale: float, causal: bool
     ) -> Cleaner:
         row = int(np.searchsorted(self.used, self.reference))
-        is_matched = isinstance(self.talker, Prior) and not (causal or self.talker.is_sparse)
+        is_matched = self._is_matched and not causal
         cleaner = Cleaner(
             estimator_for,
             stft,

@@ -79,6 +79,11 @@ class Tally:
         return float(10 * np.log10((self._noise + TINY) / (self._error + TINY)))
 
 
+def is_much_softer(kept: np.ndarray, heard: np.ndarray) -> bool:
+    """Whether a matched filter took more of `heard` than it would of a lone talker."""
+    return bool(power_of(heard).sum() > (1 + MOST_LOSS) * power_of(kept).sum())
+
+
 def power_of(spectra: np.ndarray) -> np.ndarray:
     """`Σ |x|²` `(frames,)` of `(bins, frames)`."""
     return np.sum(spectra.real**2 + spectra.imag**2, axis=0, dtype=float)

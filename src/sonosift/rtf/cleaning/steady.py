@@ -63,7 +63,8 @@ class SteadyFilter:
         pauses = self._bands.spread(levels <= np.minimum(limit, PAUSE_RISE * floor.levels)[:, None])
         affordable = max(teaches.sum() // FRAMES_A_CHANNEL, FEWEST_CHANNELS)
         rows = some_of(np.arange(spectra.shape[1]), affordable, self._row)
-        noise, apart = steady_noise(spectra[:, rows], pauses, teaches, rows.searchsorted(self._row))
+        row = int(rows.searchsorted(self._row))
+        noise, apart = steady_noise(spectra[:, rows], pauses, teaches, row)
         return np.float32(floor.trust(apart)) * noise
 
 
