@@ -1,22 +1,29 @@
 """Which of a recording's sources the user means, and its audio as the separation gives it."""
 
+import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sonosift.acoustics.geometry import angles, distances
+from sonosift.dsp import speech
+from sonosift.dsp.recording import Recording
 from sonosift.dsp.relative import Rtf
 from sonosift.field.likelihood.bearings import Bearings
-from sonosift.field.model import SoundField
+from sonosift.field.model import SoundField, reference_row
+from sonosift.field.separating.classes import needs_learning
 from sonosift.field.separating.separator import separated_blocks
+from sonosift.field.source import Source
 from sonosift.rtf.aim import Aim, direction_of
+from sonosift.rtf.enhancement import SHORTEST_LATENCY, Enhancer
 from sonosift.rtf.survey import speech_stft
 
 # Degrees, as the array tells them apart.
 SAME_SOURCE = 8.0  # from the nearest source: a head that has moved, or a table's echo
 NEAR, TOO_FAR = 30.0, 50.0  # from the aim: beyond the second, the talker was missed or is silent
 UNLIKELY = 3.0  # more for each less likely elevation, which settles ties on a line of microphones
+FLUENT = 0.6  # of the time: a source that sounds for more takes no turns
 
 
 @dataclass(frozen=True)
@@ -60,8 +67,51 @@ def choose(sound: SoundField, aim: Aim | None) -> Choice:
 
 def chosen_audio(sound: SoundField, choice: Choice, reference: int) -> Iterator[np.ndarray]:
     """Consecutive blocks `(samples,)` of the chosen sources, as channel `reference` heard them."""
+    recording = sound.require_recording()
+    if not _is_fluent(talker := sound.sources[choice.sources[0]], recording):
+        return _separated(sound, choice, reference)
+    # Among voices that go on at once, the activities miss words, and the classes may settle badly.
+    throughout = np.array([[0, recording.duration]])
+    sources = [
+        replace(source, activity=throughout) if _is_fluent(source, recording) else source
+        for source in sound.sources
+    ]
+    separated = _separated(replace(sound, sources=tuple(sources)), choice, reference)
+    if not (talker.far_field and needs_learning(sound)):
+        return separated
+    # A stream's filter errs in other places, so the mean of the two is better than either.
+    enhancer = Enhancer(
+        talker,
+        rate=recording.rate,
+        mics=sound.steering,
+        latency=max(speech.FRAME * speech.time_scale(recording.rate), SHORTEST_LATENCY),
+        reference=reference_row(sound.channels, reference),
+    )
+    return _averaged(separated, enhancer, recording)
+
+
+def _is_fluent(source: Source, recording: Recording) -> bool:
+    spans = source.activity
+    return spans is not None and np.diff(spans).sum() > FLUENT * recording.duration
+
+
+def _separated(sound: SoundField, choice: Choice, reference: int) -> Iterator[np.ndarray]:
     for block in separated_blocks(sound, reference):
         yield block[list(choice.sources)].sum(axis=0)
+
+
+def _averaged(
+    blocks: Iterator[np.ndarray], enhancer: Enhancer, recording: Recording
+) -> Iterator[np.ndarray]:
+    """The mean of `blocks` and of what `enhancer` makes of `recording`."""
+    ahead, waiting = round(enhancer.latency * recording.rate), np.empty(0, np.float32)
+    fed = done = 0
+    for block in blocks:
+        done += len(block)
+        with warnings.catch_warnings(action="ignore"):  # the cleaner names dead channels too
+            waiting = np.append(waiting, enhancer.push(recording.read(fed, done + ahead)))
+        yield (block + waiting[: len(block)]) / 2
+        fed, waiting = done + ahead, waiting[len(block) :]
 
 
 def direct_rtf(sound: SoundField, index: int, channels: int, reference: int) -> Rtf:

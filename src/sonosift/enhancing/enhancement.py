@@ -220,9 +220,7 @@ def _whole(
 
     def blocks() -> Iterator[np.ndarray]:
         part = recording.select(used)
-        size = block_length(
-            part, stft, speech.NOISE_MEMORY if isinstance(model, Model) else speech.TURN
-        )
+        size = block_length(part, stft, speech.NOISE_MEMORY if plan.is_matched else speech.TURN)
         for block in in_blocks(part, stft, size, process, 1, "Cleaning", talker):
             yield block[0]
         warnings.extend(failure_warnings(plan, cleaner.failed))

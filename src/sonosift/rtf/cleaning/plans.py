@@ -46,7 +46,8 @@ class Plan:
         return self._selector.match if self._selector else None
 
     @property
-    def _is_matched(self) -> bool:
+    def is_matched(self) -> bool:
+        """Whether the talker is expected close to one of a model's positions."""
         return isinstance(self.talker, Prior) and not self.talker.is_sparse
 
     def by_blocks(self, is_live: bool) -> Cleaner:
@@ -62,7 +63,7 @@ class Plan:
 
             def estimate(spectra: np.ndarray) -> Estimates:
                 heard, talker = spectra[:, row], selector(spectra) if selector else None
-                if talker is not None and self._is_matched and is_much_softer(talker, heard):
+                if talker is not None and self.is_matched and is_much_softer(talker, heard):
                     return heard, talker  # the model will be followed, so the time is saved
                 return steady(spectra)[0], talker
 
@@ -90,7 +91,7 @@ class Plan:
         self, estimator_for: EstimatorFor, stft: Stft, scale: float, causal: bool
     ) -> Cleaner:
         row = int(np.searchsorted(self.used, self.reference))
-        is_matched = self._is_matched and not causal
+        is_matched = self.is_matched and not causal
         cleaner = Cleaner(
             estimator_for,
             stft,

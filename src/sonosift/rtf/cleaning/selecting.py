@@ -10,7 +10,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from sonosift.dsp import speech
-from sonosift.dsp.cacgmm import directions_of, squared_norms
+from sonosift.dsp.cacgmm import directions_of, posteriors, squared_norms
 from sonosift.dsp.covariance import (
     TINY,
     Gevd,
@@ -82,6 +82,8 @@ class Selector:
         self._stay_frames = max(round(speech.SHORTEST_STAY * frames_a_second), 1)
         self._running: dict[str, RunningCovariance] = {}
         self._same_room = not isinstance(talker, Rtf)  # which may hold the direct sound alone
+        band = np.divide(speech.VOICE_BAND, speech.time_scale(rate))
+        self._voice = slice(*np.searchsorted(self._stft.frequencies(rate), band))
         self.match: Match | None = None
 
     def __call__(self, spectra: np.ndarray) -> np.ndarray:
@@ -128,10 +130,14 @@ class Selector:
         if self._noise is not None:
             noise = (1 - NOISE_BREADTH) * unit_trace(self._noise) + NOISE_BREADTH * block.shape
         rounds = 1 if self._same_room else OTHER_ROOM_ROUNDS
+        is_loose = isinstance(self._talker, Prior) and self._talker.is_sparse and rounds > 1
         stays = []
         for frames, shape in talkers:
             directions = block.directions[..., frames]
-            posterior = survey.talker_posterior(directions, shape, noise, rounds)
+            if is_loose:
+                posterior = _posterior_by_frames(directions, shape, noise, self._voice)
+            else:
+                posterior = survey.talker_posterior(directions, shape, noise, rounds)
             stays.append(_Stay(frames, shape, posterior))
         return stays
 
@@ -203,6 +209,22 @@ def time_varying_wiener(
         return synthesis[:, row, None].astype(np.complex64) @ kept
 
     return np.concatenate(map_slices(solve, len(spectra)))
+
+
+def _posterior_by_frames(
+    directions: np.ndarray, talker: np.ndarray, noise: np.ndarray, voice: slice
+) -> np.ndarray:
+    """Like `survey.talker_posterior`, for a `talker` whose shape is too loose to decide a bin.
+
+    All the bins of the `voice` together still tell in which frames the talker leads. Each class
+    starts from its frames, so it is the same source in every bin.
+    """
+    votes = posteriors(directions[voice], [talker[voice], noise[voice]])[0].mean(axis=0)
+    votes = uniform_filter1d(votes, 3)
+    lead = (1 + np.tanh((votes - np.median(votes)) / (votes.std() + TINY))) / 2
+    own, other = (unit_trace(covariance(directions, w[None] ** 2)) for w in (lead, 1 - lead))
+    shapes = [(talker + own) / 2, (noise + 2 * other) / 3]
+    return posteriors(directions, shapes, OTHER_ROOM_ROUNDS, survey.PRIOR_COUNTS)[0]
 
 
 def _shape_above_noise(against_noise: Gevd) -> np.ndarray:
