@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist, pdist
 import sonosift as ss
 
 SPEED, PASCALS = 343.0, 20e-6
-SEEDS, PEER_SEEDS = range(4000, 4020), range(4000, 4002)
+SEEDS, PEER_SEEDS = range(5000, 5020), range(1000, 1002)
 
 
 @dataclass
@@ -187,7 +187,7 @@ def lone(rng, count):
 
 def ghosts(_):
     counts = np.arange(200) % 4 > 0
-    rigs = (lone(np.random.default_rng(4000 + n), int(count)) for n, count in enumerate(counts))
+    rigs = (lone(np.random.default_rng(5000 + n), int(count)) for n, count in enumerate(counts))
     extra = np.array([len(decomposed(rig).sources) for rig in rigs]) - counts
     report("scenes of noise (50) or one source (150) with a ghost", str(np.sum(extra > 0)), "0")
     report("  and with the source missed", str(np.sum(extra < 0)))

@@ -40,6 +40,12 @@ def record(signals, levels, places, mics=CAMERA, rate=RATE, snr=35, room=None):
     return whole.crop(1000, RATE)
 
 
+def two_rings(count, radius):
+    n = np.arange(count)
+    turns = radius * np.where(n % 3, 1, 0.55) * np.exp(2j * np.pi * n / count)
+    return np.column_stack([turns.real, turns.imag, 0 * n])
+
+
 def assert_found(scene, places, levels, metres=0.02, decibels=0.5):
     order, gaps = nearest(scene, places)
     assert len(scene.sources) == len(places) and gaps.max() < metres
@@ -102,9 +108,7 @@ def test_leaks_take_none_of_a_machine_s_low_sound():
 
 def test_a_tone_s_range_on_two_rings():
     """Their curvatures wrap together, so other ranges fit nearly as well."""
-    n = np.arange(32)
-    turns = 0.355 * np.where(n % 3, 1, 0.55) * np.exp(2j * np.pi * n / 32)
-    mics, rate = np.column_stack([turns.real, turns.imag, 0 * n]), 51200
+    mics, rate = two_rings(32, 0.355), 51200
     places = np.array([[-0.013, 0.331, 3.342], [0.156, -0.738, 3.342]])
     recording = record([tones(21325, rate=rate), hiss(1, rate=rate)], [75, 70], places, mics, rate)
     assert_found(ss.decompose(recording, mics), places, [75, 70], metres=0.1)
@@ -141,13 +145,17 @@ def test_a_tone_in_another_source_s_band_is_no_trace_of_it():
     assert_found(ss.decompose(recording, mics + CAMERA[:25] / 20), places, [73.5, 70], metres=0.05)
 
 
-def test_a_high_band_before_two_rings_is_one_source():
-    n = np.arange(96)
-    turns = 0.475 * np.where(n % 3, 1, 0.55) * np.exp(2j * np.pi * n / 96)
-    mics, place = (
-        np.column_stack([turns.real, turns.imag, 0 * n]),
-        np.array([[0.235, 0.055, 1.274]]),
+def test_a_tone_is_sought_again_where_its_grid_was_too_coarse():
+    mics, places = two_rings(96, 0.635), np.array([[-0.514, -0.005, 2.096], [-0.12, -0.28, 2.1]])
+    signals = [tones(18800, rate=51200), hiss(1, rate=51200)]
+    assert_found(
+        ss.decompose(record(signals, [76, 70], places, mics, 51200), mics), places, [76, 70]
     )
+
+
+def test_a_high_band_before_two_rings_is_one_source():
+    mics = two_rings(96, 0.475)
+    place = np.array([[0.235, 0.055, 1.274]])
     recording = record([hiss(0, 6550, 13100, 48000)], [100], place, mics, 48000, 55)
     assert_found(ss.decompose(recording, mics, band=(3275, 13100)), place, [100])
 

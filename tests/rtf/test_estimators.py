@@ -55,15 +55,13 @@ def test_time_completes_a_sparse_response_from_half_of_its_bins():
 def test_oracle_dict_beats_oracle_time(twin_model):
     twin, model = twin_model
     truth = ss.Rtf(talker_at(twin, inside(twin), 1)[2], 10, RATE, 2)
-    sinr = np.random.default_rng(0).random(33)
-    errors = {
-        method: rtf_error_db(
-            ss.rtf.complete(truth, model, method, sinr=sinr, percent=25, delta=0).relative_ir,
-            truth.relative_ir,
-            2,
-        )
-        for method in COMPLETIONS
-    }
+
+    def error(method, sinr):
+        completed = ss.rtf.complete(truth, model, method, sinr=sinr, percent=25, delta=0)
+        return rtf_error_db(completed.relative_ir, truth.relative_ir, 2)
+
+    draws = np.random.default_rng(0).random((6, 33))
+    errors = {method: np.mean([error(method, sinr) for sinr in draws]) for method in COMPLETIONS}
     assert errors["dict"] < errors["time"] - 3 and errors["nearest"] < errors["central"] - 6
 
 

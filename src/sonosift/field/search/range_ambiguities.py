@@ -22,13 +22,14 @@ def with_one_on_each_sight(fit: Fit, settings: Settings) -> Fit:
         return fit
     offsets = fit.front_positions - steering.layout.centre
     ranges = np.linalg.norm(offsets, axis=1, keepdims=True)
-    is_behind = distances(offsets / ranges, offsets / ranges) < limits.touching
+    is_behind = distances(offsets / ranges, offsets / ranges) < limits.one_sight
     loudest = np.argmax(fit.gamma.sum(axis=0) * (is_behind.sum(axis=1) > 1))
     row = is_behind[loudest]
     if row.sum() < 2 or not fit.free[row].all():
         return fit
     nearness = np.linspace(1 / ranges[row].max(), 1 / ranges[row].min(), limits.ambiguous_steps)
-    trials = steering.layout.centre + np.outer(1 / nearness, offsets[loudest] / ranges[loudest])
+    # At a wrong range an emitter turns a little aside, so each one's direction is tried.
+    trials = steering.layout.centre + np.kron(1 / nearness[:, None], offsets[row] / ranges[row])
     others = fit.only(~row).with_better_ambient(settings.ambient)
     merged = settled(others.joined(_likeliest(others, trials), fit.free[[loudest]]), settings)
     if detection_statistic(merged, fit.parameters[row]).max() > settings.acceptance.threshold:

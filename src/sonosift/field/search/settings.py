@@ -80,6 +80,9 @@ class Tones:
     ranges: tuple[float, float] = (0.5, 50.0)  # apertures: nearer, the grid would grow without end
     phase_step: float = 1.3  # radians between points, if affordable: few microphones need so little
     grid_values: int = 2**23  # points times microphones
+    # Out of doors, so small a share in the best wavefront shows that the grid was too coarse. It is
+    # then tried with so many times the points.
+    missed: tuple[float, int] = (0.3, 4)
     tries: int = 2**15  # points that are refined, times microphones: few have high side lobes
     wavefronts: int = 8  # of one tone: a source with its images in a corner
     chance: float = 6.0  # nats beyond the best side lobe; reverberation fits somewhere too
@@ -166,6 +169,7 @@ class Reflections:
     # So many wavelengths are tried along the line of sight and each free axis, in so many steps.
     ambiguous_range: float = 1.3
     ambiguous_steps: int = 64
+    one_sight: float = 0.06  # between the directions of emitters that may be one at wrong ranges
 
 
 @dataclass(frozen=True)

@@ -64,12 +64,17 @@ class SpectralPeaks:
     def propose(self, fit: Fit, index: int) -> Candidates:
         """Those in bin `index`: as many as together take far more of it than chance would."""
         limits, mics, space = self.settings.tones, fit.bins.mics, fit.space
+        boxes, tries, (least, more) = self._boxes(fit), limits.tries // mics, limits.missed
         frequency, points = fit.bins.frequencies[index], limits.grid_values // mics
-        boxes = self._boxes(fit)
-        grids = [
-            Grid.over(space.steering, b, frequency, limits.phase_step, points, mics) for b in boxes
-        ]
-        pursuit = Pursuit(fit, index, grids)
+        for most in (points, more * points):
+            grids = [
+                Grid.over(space.steering, b, frequency, limits.phase_step, most, mics)
+                for b in boxes
+            ]
+            best = list((pursuit := Pursuit(fit, index, grids)).best(tries))
+            is_coarse = 2 * np.pi * frequency * grids[-1].spacing > 1.5 * limits.phase_step
+            if max(w.share for w in best) > least or not is_coarse or fit.ambient.is_reverberant:
+                break
         # One of `n` places takes a share `s` of a random vector with the chance `n (1 - s)^(m-1)`.
         price = np.log(sum(len(grid.coordinates) for grid in grids)) + limits.chance
         found: list[Wavefront] = []
@@ -77,7 +82,7 @@ class SpectralPeaks:
         for taken in range(
             min(limits.wavefronts, mics // self.settings.acceptance.mics_an_emitter)
         ):
-            first, *others = pursuit.best(limits.tries // mics)
+            first, *others = pursuit.best(tries) if taken else best
             rivals = [other for other in others if limits.in_region * other.share > first.share]
             found.append(rivals[0] if rivals else first)
             pursuit.take(found[-1])
