@@ -77,7 +77,10 @@ def run(arguments: argparse.Namespace) -> None:
         else:
             _from_file(arguments, take, pipe)
     for fault in faults:
-        raise InputError(f"standard input: {fault}. What came before that was written") from fault
+        raise InputError(
+            f"standard input: {fault}. What came before that was written. If the samples are not "
+            f"{arguments.format}, give their --format"
+        ) from fault
 
 
 def _from_file(arguments: argparse.Namespace, take: "Take", pipe: BufferedIOBase | None) -> None:

@@ -223,7 +223,7 @@ def _whole(
         size = block_length(part, stft, speech.NOISE_MEMORY if plan.is_matched else speech.TURN)
         for block in in_blocks(part, stft, size, process, 1, "Cleaning", talker):
             yield block[0]
-        warnings.extend(failure_warnings(plan, cleaner.failed))
+        warnings.extend(failure_warnings(plan, cleaner.failed) + cleaner.tally.warnings)
 
     warnings += choice.warnings
     return Enhancement(blocks(), reference, choice.kept, warnings, lambda: cleaner.tally.gain_db)

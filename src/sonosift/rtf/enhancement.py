@@ -62,7 +62,7 @@ class Enhancer:
         Hertz; by default that of `model` or `noise`.
     latency : float, optional
         Seconds, from 0.032 to 60: no output depends on input further ahead. By default 0.032, or
-        that of a `block` of 1 s if there is a model or a noise.
+        that of a `block` of 1 s if there is a `Model`, or a noise alone.
     block : float, optional
         Instead of `latency`: seconds that are cleaned at a time, from 0.1 to 60.
     mics : array_like, (channels, 3), Steering, Board or str, optional
@@ -183,12 +183,15 @@ class Enhancer:
             return np.empty(0, np.float32)
         last = np.pad(self._waiting, ((0, 0), (0, self._stft.frame)))
         self._waiting = self._waiting[:, :0]
-        return self._give(self._stream.push(last))
+        audio = self._give(self._stream.push(last))
+        warn(self._cleaner.tally.warnings)
+        return audio
 
     def _timing(self, latency: float | None, block: float | None) -> tuple[Stft, int]:
         """The transform, and the samples that are cleaned at a time: a hop, or several."""
         rate, stft = self.rate, survey.speech_stft(self.rate)
         can_match = self._towards is None and (self._model or self._noise) is not None
+        can_match &= not isinstance(self._model, Rtf)  # it has no echoes, which frames learn better
         if block is not None and latency is not None:
             raise InputError("give `latency` or `block`, not both")
         if latency is None and (block is not None or can_match):

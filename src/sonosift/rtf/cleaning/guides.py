@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from sonosift.acoustics.geometry import sphere_directions
 from sonosift.acoustics.steering import Steering
@@ -26,19 +27,21 @@ MOST_SHARPNESS = 5.2  # the channels of a larger array are not as independent as
 # Factors on a guide's log odds, without which one learned class could take every point.
 DIRECTION_SAY, SHAPE_SAY = 2.0, 0.5
 BREADTH = 0.1  # the mixture's share in a known shape, which forgives its errors
+BLUR = 200.0  # Hz, over which the talker's own echoes average out of the mixture
 LOADING = 1e-3
 ROUNDS = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """Unit `vectors` `(bins, mics)` and their packed outer `products`.
+    """Unit `vectors` `(bins, mics)` and their packed outer `products`, at `power` `(bins,)`.
 
     `onsets` `(bins,)` marks the points where a sound begins, and `weights` are high at loud ones.
     """
 
     vectors: np.ndarray
     products: np.ndarray
+    power: np.ndarray
     onsets: np.ndarray
     weights: np.ndarray
 
@@ -139,25 +142,38 @@ class ShapeGuide:
     """Knows the shape `(bins, mics, mics)` of the `talker`, of the `noise`, or of both.
 
     The mixture stands in for one that is not known. Frames lie `step` seconds of speech apart.
+    What exceeds the `peaks` `(bins,)` of the noise, as powers at one microphone, is not that noise.
     """
 
     whitener: np.ndarray | None = None
 
-    def __init__(self, talker: np.ndarray | None, noise: np.ndarray | None, step: float) -> None:
+    def __init__(
+        self,
+        talker: np.ndarray | None,
+        noise: np.ndarray | None,
+        step: float,
+        peaks: np.ndarray | None = None,
+    ) -> None:
         given = talker if talker is not None else noise
         assert given is not None
         bins, mics = given.shape[:2]
+        self._peaks = np.inf if peaks is None else mics * peaks + TINY
         self._known = np.zeros((bins, 2, mics**2), np.float32)
         for n, shape in enumerate((talker, noise)):
             if shape is not None:
                 self._known[:, n] = (1 - BREADTH) * hermitian.normalised(hermitian.packed(shape))
         self._rest = np.where(self._known.any(axis=2, keepdims=True), BREADTH, 1).astype("f4")
-        self._mixture = hermitian.normalised(hermitian.normalised(self._known.sum(axis=1), 1.0))
+        # The talker's class must not be the worse fit to a lone talker, or it loses that talker for
+        # good. So it starts no broader than the noise's, and an unknown noise is blurred.
+        spread = 0.0 if talker is None else 1.0
+        self._mixture = hermitian.normalised(hermitian.normalised(self._known.sum(axis=1), spread))
+        self._blur = int(BLUR * step) * 2 + 1 if noise is None else 0  # a frame is two steps
         self._count, self._most = speech.SYLLABLE / step, speech.NOISE_MEMORY / step
         self._mix()
 
     def judge(self, frame: Frame) -> tuple[float, np.ndarray]:
         logs = log_ratios(self.shapes, frame.products)
+        logs += np.log(np.maximum(frame.power / self._peaks, 1))
         share = talker_share(logs, frame.weights, 0.5)[1]
         self._count = min(self._count + 1, self._most)
         self._mixture += (frame.products - self._mixture) / np.float32(self._count)
@@ -166,6 +182,8 @@ class ShapeGuide:
 
     def _mix(self) -> None:
         mixed = self._known + self._rest * self._mixture[:, None]
+        if self._blur:
+            mixed[:, 1] = uniform_filter1d(mixed[:, 1], self._blur, axis=0)
         self.shapes = hermitian.normalised(mixed, LOADING)
 
 

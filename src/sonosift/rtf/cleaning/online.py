@@ -78,7 +78,7 @@ class OnlineFilter:
         if self._guide:
             onsets = sounding & (power > ONSET_RISE * self._past)
             self._past += (power - self._past) * min(self._step / speech.PRECEDENCE, 1)
-            frame = Frame(vectors, products, onsets, sounding * np.sqrt(loudness) + 1e-3)
+            frame = Frame(vectors, products, power, onsets, sounding * np.sqrt(loudness) + 1e-3)
             posterior, lessons = self._classified(frame, *self._guide.judge(frame))
         weights = sounding * np.sqrt((1 - level).clip(0.01)) * loudness**LOUDNESS
         self._learn(products, lessons * weights[:, None])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sonosift.dsp import speech
+from sonosift.dsp.cacgmm import squared_norms
 from sonosift.dsp.covariance import diagonal
 from sonosift.dsp.recording import Recording
 from sonosift.dsp.relative import Rtf
@@ -21,6 +22,7 @@ from sonosift.rtf.prior import Match, Prior
 from sonosift.rtf.survey import some_of
 
 MOST_CHANNELS = 32  # a covariance of more is not settled by some seconds of sound
+PEAK_SHARE = 0.01  # of a noise sample's frames
 
 
 @dataclass(eq=False)
@@ -74,6 +76,7 @@ class Plan:
     def by_frames(self, stft: Stft, compass: Compass | None) -> Cleaner:
         """For a stream. A `compass` of the `used` channels aims it."""
         noise, scale = self._noise_covariance(stft)
+        peaks = self._noise_peaks(stft, scale) if scale and not self.talker else None
         talker = known_shape(self.talker, self.used, stft) if self.talker else None
         step = stft.hop / self.rate / speech.time_scale(self.rate)
 
@@ -82,7 +85,7 @@ class Plan:
             if len(rows) > 1 and compass:
                 guide = DirectionGuide(compass, rows, step)
             elif len(rows) > 1 and (talker is not None or noise is not None):
-                guide = ShapeGuide(_cut(talker, rows), _cut(noise, rows), step)
+                guide = ShapeGuide(_cut(talker, rows), _cut(noise, rows), step, peaks)
             return OnlineFilter(stft, self.rate, len(rows), row, guide)
 
         return self._cleaner(estimator_for, stft, scale, causal=True)
@@ -127,6 +130,13 @@ class Plan:
         matrices = survey.noise_covariance(noise.scaled(1 / size), stft)
         peak = diagonal(matrices).max()
         return matrices / peak, size * float(np.sqrt(peak))
+
+    def _noise_peaks(self, stft: Stft, scale: float) -> np.ndarray:
+        """The power `(bins,)` at one microphone that the sample seldom exceeds, at that `scale`."""
+        assert self.noise
+        spectra = stft.analyse(survey.excerpt(self.noise.select(self.used)) / scale)
+        power = np.quantile(squared_norms(spectra), 1 - PEAK_SHARE, axis=1) / len(self.used)
+        return power.astype(np.float32)
 
 
 def _cut(matrices: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:

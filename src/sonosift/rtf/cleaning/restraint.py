@@ -20,6 +20,7 @@ OWN_NOISE = 0.01  # of the mean power: breath and rustle, which fill the talker'
 USUAL_LOSS, MOST_LOSS, PAIR_LOSS = 0.1, 0.8, 3.0
 ALLOWANCE = 3.0  # pauses are few, and an interfering voice may happen to be soft in them
 UNSEEN = 10**-2.2  # of the talker: so much noise may go unnoticed, and so stay
+NOTHING = 0.03  # of the input's power: a filter leaves so much of a sound that it removes
 
 
 class Restraint:
@@ -63,7 +64,7 @@ class Tally:
     """Adds up the noise that was found, and the error that the output is expected to hold."""
 
     def __init__(self) -> None:
-        self._noise = self._error = 0.0
+        self._noise = self._error = self._heard = self._kept = 0.0
 
     def add(self, heard: np.ndarray, talker: np.ndarray, output: np.ndarray) -> None:
         """All are `(bins, frames)`, and `talker` is the best estimate of what is wanted."""
@@ -72,6 +73,17 @@ class Tally:
         doubt = np.sum(own * (rest / (own + rest + TINY) + UNSEEN), dtype=float)
         self._noise += rest.sum(dtype=float) + doubt
         self._error += power_of(output - talker).sum() + doubt
+        self._heard += power_of(heard).sum()
+        self._kept += power_of(talker).sum()
+
+    @property
+    def warnings(self) -> list[str]:
+        """A high gain is no good news if nobody is left."""
+        text = (
+            "next to nothing was kept, as all the sound was steady, or was not the talker's; check "
+            "any `towards`, `mics`, `model` or `noise`"
+        )
+        return [text] * bool(self._kept < NOTHING * self._heard)
 
     @property
     def gain_db(self) -> float:

@@ -80,6 +80,7 @@ class Selector:
         frames_a_second = rate / self._stft.hop
         self._memory = round(speech.NOISE_MEMORY * frames_a_second)
         self._stay_frames = max(round(speech.SHORTEST_STAY * frames_a_second), 1)
+        self._sentence = round(speech.SENTENCE * frames_a_second)
         self._running: dict[str, RunningCovariance] = {}
         self._same_room = not isinstance(talker, Rtf)  # which may hold the direct sound alone
         band = np.divide(speech.VOICE_BAND, speech.time_scale(rate))
@@ -129,7 +130,9 @@ class Selector:
             noise = uniform_filter1d(noise, BLURRED_BINS, axis=0)
         if self._noise is not None:
             noise = (1 - NOISE_BREADTH) * unit_trace(self._noise) + NOISE_BREADTH * block.shape
-        rounds = 1 if self._same_room else OTHER_ROOM_ROUNDS
+        # Without a pause to learn from, the classes would share out a lone talker's syllables.
+        is_brief = block.spectra.shape[2] < self._sentence
+        rounds = 1 if self._same_room or is_brief else OTHER_ROOM_ROUNDS
         is_loose = isinstance(self._talker, Prior) and self._talker.is_sparse and rounds > 1
         stays = []
         for frames, shape in talkers:
