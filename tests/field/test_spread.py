@@ -157,3 +157,23 @@ def test_a_recorder_out_of_earshot_is_a_note_and_no_doubt():
     scene = ss.decompose(ss.Recording(samples, RATE), ROUGH, "x=0:45,y=0:45,z=1")
     assert "channel 4: heard none of the sources" in scene.notes
     assert nearest(scene, PLACES)[1].max() < 0.5
+
+
+@pytest.mark.parametrize("place", [(62, 12, 1), (20, -22, 1), (-19, 30, 1)])
+def test_a_bang_beyond_a_rough_survey_keeps_its_own_delays(place):
+    clip = np.zeros((1, RATE))
+    clip[0, 4000:5000] = 20 * noise(1)[0, :1000] * np.exp(-np.arange(1000) / 110)
+    recording, _ = outdoors(clip, np.array([place], float))
+    (source,) = ss.decompose(recording, surveyed(MEADOW, 0.5, axes=(1, 1, 0))).sources
+    delays = np.linalg.norm(MEADOW - place, axis=1) / 343
+    np.testing.assert_allclose(source.arrivals.delays, delays - delays[0], atol=2e-4)
+
+
+def test_latitudes_and_longitudes_are_refused():
+    with pytest.raises(ss.InputError, match="latitude and longitude"):
+        ss.decompose(outdoors()[0], MEADOW / (111e3, 111e3, 1) + (47.1, 8.2, 0))
+
+
+def test_phases_across_a_meadow_get_a_warning():
+    with pytest.warns(ss.SonosiftWarning, match="takes a region of positions"):
+        ss.decompose(outdoors()[0].crop(0, RATE), ROUGH, "directions")

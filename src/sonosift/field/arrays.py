@@ -42,7 +42,10 @@ def as_used(
 ) -> Steering:
     """The array of the usable `channels`, checked, and on its sphere if `options` say so."""
     if len(channels) < 2:
-        raise InputError("locating sources needs at least two working microphones")
+        raise InputError(
+            "locating sources needs at least two working microphones; dead channels and copies, as "
+            "of mono saved as stereo, do not count"
+        )
     if isinstance(steering, PathSteering):
         _check_distinct(steering.mics, channels)
         steering = RigidSphere.under(steering) if options.rigid_sphere else steering

@@ -14,6 +14,8 @@ WIDEST_PITCH, WIDEST_PITCHED_ARRAY = 1.5, 12.0
 LARGEST_ARRAY = 3.0  # what the array is taken to be at most, to tell millimetres from centimetres
 ON_A_MAP = 1e5  # from the origin: no array in a laboratory is 100 m from it
 ASKED_MICS = 4
+DEGREE = 111e3  # m of latitude
+LEAST_FIELD = 5.0  # m of path: a shorter delay may be a room's echo
 LEAST_CROSSING = 0.05  # of the time that sound takes across metres: five times that of centimetres
 
 
@@ -31,6 +33,11 @@ def check_units(
     """
     gaps = distances(positions, positions)
     aperture = gaps.max()
+    if recording and _are_degrees(positions, aperture, recording, speed_of_sound):
+        raise InputError(
+            f"the {name}' positions seem to be degrees of latitude and longitude; convert them to "
+            "metres, as in UTM"
+        )
     pitch = np.median(np.where(gaps > 0, gaps, np.inf).min(axis=1))
     if not (pitch > stretch * WIDEST_PITCH and aperture > stretch * WIDEST_PITCHED_ARRAY):
         return
@@ -44,6 +51,18 @@ def check_units(
         f'positions are in millimetres or centimetres; read them with `units="{first}"` (or '
         f"{second}), or give `any_size=True` if they really are metres"
     )
+
+
+def _are_degrees(
+    positions: np.ndarray, aperture: float, recording: Recording, speed_of_sound: float
+) -> bool:
+    """Whether they huddle far from the origin, though sound takes long from one to another."""
+    ground = positions[:, :2]
+    span, farthest = np.hypot(*np.ptp(ground, axis=0)), np.abs(ground).max()
+    if not (0 < span < farthest / 1000 and farthest <= 180):
+        return False
+    path = _delay(recording, positions) * speed_of_sound
+    return bool(max(2 * aperture, LEAST_FIELD) < path < 2 * DEGREE * span)
 
 
 def _delay(recording: Recording, positions: np.ndarray) -> float:

@@ -10,6 +10,7 @@ from sonosift.dsp import direct_sound, speech
 from sonosift.errors import InputError
 from sonosift.io.positions import read_positions
 from sonosift.io.reading import check_size, naming
+from sonosift.io.recordings import AUDIO_SUFFIXES
 from sonosift.io.responses import read_responses
 from sonosift.rtf.training import TrainingSet
 
@@ -42,6 +43,11 @@ def read_steering(
     MeasuredArray
         What `decompose` takes as `steering`, and `Scene.binaural` as a head.
     """
+    if Path(path).suffix.lower() in AUDIO_SUFFIXES:
+        raise InputError(
+            f"{path} is one sound file; give the responses from many directions, as SOFA, as an "
+            "array file, or as a folder with one sound file for each"
+        )
     measured = read_responses(path, rate)
     if isinstance(positions, str | Path):
         positions = read_positions(positions, units, None)

@@ -31,11 +31,9 @@ def by_delays_or(problem: Problem, by_phases: Callable[[Problem], SoundField]) -
     if isinstance(problem.steering, Unplaced):
         return unplaced_sources(problem)
     if not _may_need_delays(problem):
-        return by_phases(problem)
+        return by_phases(replace(problem, warnings=(*problem.warnings, *_hindered(problem))))
     sound, misfit = placed_sources(problem)
-    steering, options = problem.steering, problem.options
-    stretch = stretch_of(problem.measurement.time_scale, steering.speed_of_sound)
-    if options.locate_by or steering.layout.aperture > WIDEST_BY_PHASES * stretch:
+    if problem.options.locate_by or _is_too_wide(problem):
         return sound
     if misfit >= TRUSTED:
         return sound
@@ -68,12 +66,37 @@ def check_trackable(problem: Problem) -> None:
 
 def _may_need_delays(problem: Problem) -> bool:
     """Whether the options ask for them, or the array's positions may be too rough for its band."""
-    steering, options, measurement = problem.steering, problem.options, problem.measurement
-    lack = locating_by.obstacle(steering, options, problem.region, bool(measurement.recording))
+    options, lack = problem.options, _obstacle(problem)
     if lack and options.locate_by == "delays":
         raise InputError(f"locating by delays takes {lack}; leave out `locate_by`")
     if lack or options.locate_by:
         return options.locate_by == "delays"
+    return _is_rough_and_spread(problem)
+
+
+def _hindered(problem: Problem) -> list[str]:
+    """A warning if only delays would do for this array, and something rules them out."""
+    lack = None if problem.options.locate_by else _obstacle(problem)
+    if not (lack and _is_too_wide(problem) and _is_rough_and_spread(problem)):
+        return []
+    return [
+        "the microphones are too far apart for their phases to fit the positions, so sources may "
+        f"be missed or misplaced; locating by delays takes {lack}"
+    ]
+
+
+def _obstacle(problem: Problem) -> str | None:
+    has_samples = bool(problem.measurement.recording)
+    return locating_by.obstacle(problem.steering, problem.options, problem.region, has_samples)
+
+
+def _is_too_wide(problem: Problem) -> bool:
+    stretch = stretch_of(problem.measurement.time_scale, problem.steering.speed_of_sound)
+    return bool(problem.steering.layout.aperture > WIDEST_BY_PHASES * stretch)
+
+
+def _is_rough_and_spread(problem: Problem) -> bool:
+    steering, measurement = problem.steering, problem.measurement
     wavenumber = 2 * np.pi * measurement.frequencies[-1] / steering.speed_of_sound
     stretch = stretch_of(measurement.time_scale, steering.speed_of_sound)
     is_rough = wavenumber * assumed_errors(problem)[1] > TRUSTED

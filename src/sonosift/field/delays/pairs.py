@@ -12,6 +12,7 @@ from sonosift.field.delays.windows import OVERLAP, Candidate
 SWEEPS = 2
 HEARD = 4.0  # deviations of a channel's correlation with the others, above which it hears a source
 FAINTEST = 0.12  # of the usual channel's: with less, its noise only met a bang by chance
+OWN_PEAK = 0.25  # of an echo's correlation, which the onsets of the direct sound reach
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +34,23 @@ class Pairs:
 
     def height(self, steps: np.ndarray) -> float:
         """The mean pair's envelope at delays of so many whole `steps` `(mics,)`."""
+        return float(self._at(steps).sum() / (len(steps) * (len(steps) - 1)))
+
+    def is_part_of(self, steps: np.ndarray, whole: np.ndarray) -> bool:
+        """Whether `steps` owe their height to the pairs that they share with those of `whole`.
+
+        So it is with the nearest place to a source beyond the region. The direct sound under a
+        louder echo has a peak of its own in the other pairs too.
+        """
+        differs = np.abs(np.subtract.outer(steps - whole, steps - whole)) > 1
+        own, other = self._at(steps), self._at(whole)
+        is_faint = own[differs].sum() < OWN_PEAK * other[differs].sum()
+        return bool(is_faint and own[differs].sum() < own[~differs].sum())
+
+    def _at(self, steps: np.ndarray) -> np.ndarray:
         rows, columns = np.indices((len(steps), len(steps)))
         index = (steps[rows] - steps[columns] + self.lags.zero).clip(0, 2 * self.lags.zero)
-        return float(self.envelopes[rows, columns, index].sum() / (rows.size - len(steps)))
+        return self.envelopes[rows, columns, index]
 
     def strongest(self) -> np.ndarray:
         """Delays in steps: of the clearest pair, and then of always the clearest other channel."""

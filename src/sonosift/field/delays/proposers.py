@@ -123,7 +123,7 @@ def _peaks(windows: Windows, sizes: Sequence[float], grid: Grid | None) -> Itera
         free = pairs.strongest()
         if grid and pairs.envelopes.max() > least:
             steps = grid.strongest(pairs)
-            if (height := pairs.height(steps)) > least:
+            if (height := pairs.height(steps)) > least and not pairs.is_part_of(steps, free):
                 yield _Peak(steps, chosen, height - least, True)
                 bar = FAR_BETTER * height
         if (height := pairs.height(free)) > bar:
