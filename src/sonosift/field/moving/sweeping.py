@@ -39,7 +39,15 @@ class Sweeps:
         """`(frequencies, sources)`: Young's factor, for the part of each that no other mimics."""
         gram = self.gram[::3] + LOADING * np.eye(len(self.passages))
         own = 1 / np.einsum("...kk,...kk->...k", np.linalg.inv(gram), gram).real
-        return np.minimum(2 / (1 + np.sqrt(np.median(own, axis=0))), MOST_RELAXATION)
+        factors = np.minimum(2 / (1 + np.sqrt(np.median(own, axis=0))), MOST_RELAXATION)
+        # As a source approaches, the top of its beam is heard folded about half the rate. A plain
+        # step may count that sound twice already, and a longer one would diverge.
+        for factor, passage in zip(factors.T, self.passages, strict=True):
+            snapshots = passage.snapshots
+            made = snapshots.frequencies / snapshots.doppler.mean()
+            folded = np.pi * (2 / passage.doppler.max() - 1)
+            factor[max(made.searchsorted(folded) - 1, 0) :] = 1
+        return factors
 
     def run(self, negligible: np.ndarray) -> None:
         """Until a sweep adds less to each beam than this density `(bins,)`."""
