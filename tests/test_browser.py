@@ -385,6 +385,9 @@ def test_a_rotor_has_orders(reader, tmp_path_factory):
     assert len({whole, closer, reader.run(drawn)}) == 3
     reader("#orders").send_keys(Keys.ESCAPE)
     assert reader.run(drawn) == whole
+    sparse = reader.map().tobytes()
+    reader("#beams").click()
+    assert coloured(reader.map()) and reader.map().tobytes() != sparse
 
 
 def test_sources_without_places(reader, take):

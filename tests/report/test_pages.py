@@ -2,15 +2,17 @@ import csv
 import shlex
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 from planted import planted_scene
-from reported import write_photo
+from reported import write_photo, write_take
 
 from sonosift.cli import main
 from sonosift.report import narrative
 from sonosift.report.names import command_by_names, message_by_names
 from sonosift.report.scripts import FOLDER, viewer_script
+from sonosift.simulate import spiral_array
 
 QUICK = "take.wav --mics mics.csv --region x=-1.5:1.5,y=-2.5:-0.5,z=0 --time 0:0.6"
 
@@ -71,6 +73,14 @@ def test_a_bad_photo_is_refused_at_once(take, run, command, options, message):
     before = {*take.iterdir()}
     assert message in run(f"{command} {QUICK} -o out {options}", 2).err
     assert {*take.iterdir()} == before
+
+
+def test_a_moving_region_without_a_source_has_a_report(tmp_path):
+    hiss = np.random.default_rng(0).standard_normal((16, 4000))
+    files = write_take(tmp_path, hiss, spiral_array(16))
+    out = tmp_path / "out"
+    assert main(["decompose", *files, "--rpm", "900", "--hub", "0,0,1", "-o", str(out)]) == 0
+    assert "No source" in (out / "report.html").read_text("utf-8")
 
 
 def test_a_batch_takes_a_photo_and_a_title_and_notices_a_new_photo(take):

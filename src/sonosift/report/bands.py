@@ -4,13 +4,13 @@ import numpy as np
 import scipy
 
 from sonosift.field.model import SoundField
+from sonosift.field.moving.results import mean_gain
 
 Band = tuple[float, float]
 
 # Deviations of a fitted power, which chance reaches neither in one bin nor over so many on average.
 CLEAR_LINE, CLEAR_STRETCH, STRETCH = 6.0, 2.0, 9
 LEAKAGE = 1e-6  # of the loudest bin nearby: a Hann window's side lobes make as much
-COURSE_POINTS = 17
 CLEAR_SHARE = 0.3  # of a source's power in a band, for it to be drawn there
 
 
@@ -30,11 +30,9 @@ def heard_spectrum(scene: SoundField) -> np.ndarray:
 
 def received_spectra(scene: SoundField) -> np.ndarray:
     """Each source's Pa² `(sources, bins)` at the average microphone; on average, if it moves."""
-    if not (scene.motion and scene.sources):
+    if not scene.motion:
         return scene.received_power().T
-    times = np.linspace(0, scene.require_recording().duration, COURSE_POINTS)
-    courses = (scene.motion.at(source.place, times) for source in scene.sources)
-    return scene.spectra.T * [[np.mean(scene.steering.ranges(way) ** -2)] for way in courses]
+    return (scene.spectra * [mean_gain(scene, source) for source in scene.sources]).T
 
 
 def clear_bins(scene: SoundField) -> np.ndarray:

@@ -69,7 +69,7 @@ def steer(
     frequencies, heard = scene.frequencies, heard_spectrum(scene)
     phase_a_hertz = _phase_across(scene, view, frequencies[-1]) / frequencies[-1]
     numbers = third_octave_numbers(frequencies)
-    bands, following = [], following_beams(scene) if scene.motion else None
+    bands, following = [], following_beams(scene, effort) if scene.motion else None
     used = np.ones(len(numbers), bool) if used is None else used
     for number in np.unique(numbers[used]):
         bins = np.flatnonzero(used & (numbers == number))

@@ -90,7 +90,7 @@ def _map(scene: Scene, chart: Chart, has_photo: bool) -> Record:
         | {"widths": spread_widths(view, parts.coordinates, chart.groups)}
         for view in chart.views
     ]
-    if not (scene.by_delays or scene.motion):
+    if not scene.by_delays:
         for record, view in zip(views, chart.views[: 1 + has_photo], strict=False):
             record["beams"] = _beams(scene, view)
     return {

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sonosift.acoustics.boards import Board
+from sonosift.acoustics.motion import Trajectory
 from sonosift.acoustics.region import Box
 from sonosift.acoustics.steering import Steering
 from sonosift.dsp.cross_spectra import CrossSpectra
@@ -36,6 +37,8 @@ def _shown(value: Any) -> Any:
         return f"{type(value).__name__} of {len(value.mics)} microphones"
     if isinstance(value, Recording | CrossSpectra):
         return ", ".join(Path(path).name for path in value.metadata.paths) or repr(value)
+    if isinstance(value, Trajectory):
+        return f"{len(value.times)} rows, from {value.times[0]:g} s to {value.times[-1]:g} s"
     if is_dataclass(value):
         return {field.name: _shown(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, np.ndarray | np.generic | list | tuple):

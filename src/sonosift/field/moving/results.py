@@ -10,9 +10,18 @@ from sonosift.field.moving.blocks import telling_blocks
 from sonosift.field.moving.fit import Fit
 from sonosift.field.moving.listening import Listener
 from sonosift.field.moving.scanning import Band
-from sonosift.field.source import ORDER_STEP
+from sonosift.field.source import ORDER_STEP, Source
 
-INSTANTS = 256
+INSTANTS = 64
+COURSE_POINTS = 17
+
+
+def mean_gain(sound: SoundField, source: Source, moves: bool = True) -> float:
+    """The power at the array over that at 1 m, on average over the recording."""
+    assert sound.motion
+    times = np.linspace(0, sound.require_recording().duration, COURSE_POINTS)
+    course = sound.motion.at(source.place, times) if moves else source.place[None]
+    return float(np.mean(sound.steering.ranges(course) ** -2))
 
 
 def moving_blocks(sound: SoundField, row: int) -> Iterator[np.ndarray]:
@@ -21,12 +30,7 @@ def moving_blocks(sound: SoundField, row: int) -> Iterator[np.ndarray]:
     assert sound.motion
     moving = (*sound.sources, *sound.ambient.outside)
     emitters = (*moving, *sound.ambient.fixed)
-    times = np.linspace(0, sound.require_recording().duration, 17)
-    courses = [sound.motion.at(s.place, times) if s in moving else s.place[None] for s in emitters]
-    loudness = [
-        source.spectrum.sum() * np.mean(sound.steering.ranges(course) ** -2)
-        for source, course in zip(emitters, courses, strict=True)
-    ]
+    loudness = [s.spectrum.sum() * mean_gain(sound, s, s in moving) for s in emitters]
     order = np.argsort(np.negative(loudness), kind="stable")
     places, move = [emitters[k].place for k in order], (order < len(moving)).tolist()
     rows = [*np.argsort(order)[: len(sound.sources)], -1]
@@ -34,11 +38,13 @@ def moving_blocks(sound: SoundField, row: int) -> Iterator[np.ndarray]:
         yield block[rows]
 
 
-def following_beams(sound: SoundField) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+def following_beams(
+    sound: SoundField, effort: int = 1
+) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
     """Delay-and-sum in the moving region, without the microphones' own power.
 
     From positions `(n, 3)` at time 0 and consecutive bins, it gives the shares `(n,)` of their
-    sound: a lone source's peak is about 1.
+    sound: a lone source's peak is about 1. The map's own noise falls with the `effort`.
     """
     assert sound.motion
     listener = Listener(sound.measurement, sound.steering, sound.motion)
@@ -48,7 +54,8 @@ def following_beams(sound: SoundField) -> Callable[[np.ndarray, np.ndarray], np.
     def shares(positions: np.ndarray, bins: np.ndarray) -> np.ndarray:
         low, high = sound.frequencies[bins[[0, -1]]]
         band = Band(fit, low - half, high + half)
-        focused = band.focus(positions, sound.motion, positions.mean(axis=0), INSTANTS).mean(axis=0)
+        centre, count = positions.mean(axis=0), effort**2 * INSTANTS
+        focused = band.focus(positions, sound.motion, centre, count).mean(axis=0)
         return ((focused - 1) / (len(sound.mics) - 1)).clip(0)
 
     return shares
