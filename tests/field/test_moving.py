@@ -114,7 +114,7 @@ def test_audio_is_that_of_the_sources_at_rest(scene):
 
 def test_delay_and_sum_follows_the_region(scene):
     bins = np.flatnonzero((scene.frequencies > 2500) & (scene.frequencies < 3200))
-    shares = following_beams(scene)(np.vstack([BLADES, (-0.05, 0.3, 1)]), bins)
+    shares = following_beams(scene, effort=2)(np.vstack([BLADES, (-0.05, 0.3, 1)]), bins)
     assert 0.55 < shares[0] < 0.9 and 0.08 < shares[1] < 0.3 and shares[2] < 0.08
     assert scene.plot(delay_and_sum=True).axes
 
@@ -138,6 +138,17 @@ def test_equal_tones_on_an_oblique_clockwise_rotor():
     assert_found(found, blades, [78] * 3, 0.01)
 
 
+def test_blades_that_sound_alike_are_no_fixed_sources():
+    angles = 2 * np.pi * np.arange(4) / 4
+    blades = np.column_stack([0.3 * np.cos(angles), 0.3 * np.sin(angles), np.ones(4)])
+    harmonics = tones(80 * np.arange(10, 30, 4), [73] * 5, 0.6).sum(axis=0)
+    mics = spiral_array(10, 0.8)
+    turning = with_hiss(rotor([harmonics] * 4, blades, mics, RATE, 1200, HUB))
+    found = ss.decompose(turning, mics, DISC, rpm=1200, hub=HUB)
+    assert_found(found, blades, [80] * 4, 0.005)
+    assert not found.ambient.fixed
+
+
 def test_fixed_source_is_noted_and_spoils_nothing(fan):
     fixed = source_images(noises([86], seed=1), [(0.4, -0.35, 1)], MICS, RATE)[0]
     found = ss.decompose(ss.Recording(fan.samples + fixed, RATE), MICS, DISC, rpm=1500, hub=HUB)
@@ -158,6 +169,36 @@ def test_wrong_sense_is_a_warning(fan):
         ss.SonosiftWarning, match=r"does not move as given \(it turns at about 1[45]"
     ):
         ss.decompose(fan, MICS, DISC, rpm=-1500, hub=HUB, sources=2)
+
+
+@pytest.mark.parametrize("rpm", [-1000, 1600])
+def test_wrong_rate_is_a_warning_with_few_microphones(rpm):
+    mics, hiss = spiral_array(12, 0.8), np.random.default_rng(1).standard_normal((2, RATE // 3))
+    turning = with_hiss(rotor(hiss * pascals([80, 77]), BLADES, mics, RATE, 1000, HUB))
+    with pytest.warns(ss.SonosiftWarning) as caught:
+        ss.decompose(turning, mics, DISC, rpm=rpm, hub=HUB, sources=2)
+    assert "does not move as given" in str(caught[0].message)
+
+
+def test_sound_that_folds_about_half_the_rate_is_one_source():
+    mics, hiss = spiral_array(16, 0.8), np.random.default_rng(5).standard_normal((1, RATE))
+    turning = with_hiss(rotor(0.2 * hiss, [(0.25, 0, 1)], mics, RATE, 6000, HUB))
+    found = ss.decompose(turning, mics, rpm=6000, hub=HUB)
+    assert_found(found, np.array([(0.25, 0, 1)]), [80], 0.002)
+    assert not found.notes
+
+
+def test_sweeps_converge_where_sound_folds():
+    mics, place = spiral_array(16, 0.8), np.array([(11, -0.3, 4)])
+    hiss = np.random.default_rng(5).standard_normal((1, 2 * RATE)) * pascals([90])
+    passing = with_hiss(vehicle(hiss, place, mics, RATE, (-11, 0, 0)))
+    found = ss.decompose(passing, mics, "x=9:13,y=-1:1,z=4", velocity=(-11, 0, 0))
+    assert_found(found, place, [90], 0.01)
+
+
+def test_track_knows_a_rotor(fan):
+    with pytest.warns(ss.SonosiftWarning, match=r"a rotor is heard: it turns at about 1(49|50)\d"):
+        ss.track(fan, MICS, DISC)
 
 
 def test_run_up_with_a_tacho_by_order(tmp_path):
@@ -189,6 +230,15 @@ def test_rough_track_serves_as_a_trajectory(braking):
     heard = made + np.linalg.norm(places, axis=1) / 343
     places[:, :2] += 0.08 * np.random.default_rng(0).standard_normal((8, 2))
     found = ss.decompose(braking, MICS, ROAD, trajectory=ss.Trajectory(heard, places, heard=True))
+    assert_found(found, WHEELS, [90, 85], 0.05)
+
+
+def test_track_of_a_part_serves_for_that_part(braking):
+    times = np.linspace(0.05, 0.95, 10)
+    course = WHEELS[0] + np.outer(18 * times - 3.5 * times**2, (1, 0, 0))
+    track = ss.Trajectory(times + np.linalg.norm(course, axis=1) / 343, course, heard=True)
+    late = ss.Recording(np.hstack([braking.samples[:, ::-1]] * 2 + [braking.samples]), RATE)
+    found = ss.decompose(late, MICS, ROAD, trajectory=track, time=(2, 3))
     assert_found(found, WHEELS, [90, 85], 0.05)
 
 
@@ -246,6 +296,14 @@ def noticed(recording, region):
 def test_undeclared_rotation_is_noticed(fan):
     with pytest.warns(ss.SonosiftWarning, match=r"the sound moves: it turns at about 1(49|50)\d"):
         ss.decompose(fan, MICS, DISC, sources=1, band=(600, 1200))
+
+
+def test_rotor_of_the_background_is_no_undeclared_motion(fan):
+    rig = with_hiss(rotor(noises([80, 72], seed=1), BLADES, MICS, RATE, 1500, HUB))
+    model = source_images(noises([76], seed=2), [(-0.4, 0.4, 1)], MICS, RATE)[0]
+    found = ss.decompose(ss.Recording(fan.samples + model, RATE), MICS, DISC, background=rig)
+    assert_found(found, np.array([(-0.4, 0.4, 1)]), [76], 0.01, 1)
+    assert not found.warnings
 
 
 def test_undeclared_pass_is_noticed(braking):

@@ -182,7 +182,13 @@ def _along(table: Trajectory, start: float, duration: float, steering: Steering)
     """`start` and `duration` are those of the part analysed, by the table's clock."""
     slack = (UNCOVERED_BY_TRACK if table.heard else UNCOVERED) * duration
     times, positions = table.times, table.positions
-    if times[0] > start + slack or times[-1] < start + duration - slack:
+
+    def covers(first: float) -> bool:
+        return bool(times[0] <= first + slack and times[-1] >= first + duration - slack)
+
+    if table.heard and not covers(start) and covers(0) and times[-1] <= duration:
+        table = replace(table, times=times + start)  # only this part was tracked
+    elif not covers(start):
         raise InputError(
             f"the trajectory covers {times[0]:g} s to {times[-1]:g} s, but the recording runs from "
             f"{start:g} s to {start + duration:g} s; give a longer one, or choose that part with "

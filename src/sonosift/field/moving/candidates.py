@@ -1,11 +1,13 @@
 """Where the residual may hold another source: moving in the region, or fixed anywhere."""
 
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
 import scipy
 
 from sonosift.acoustics.geometry import distances, sphere_directions
+from sonosift.acoustics.motion import Motion
 from sonosift.acoustics.region import Region, mesh
 from sonosift.field.motions import FASTEST
 from sonosift.field.moving.blocks import squares
@@ -46,7 +48,7 @@ class Scan:
     """The residual of `fit` from `low` to `high` hertz, as it is now."""
 
     def __init__(self, fit: Fit, region: Region, low: float, high: float) -> None:
-        self.fit, self.region = fit, region
+        self.fit, self.region, self.motion = fit, region, fit.motion
         layout = fit.steering.layout
         limit = max(LOWEST * fit.steering.speed_of_sound / layout.aperture, high / WIDEST)
         self.bands = octaves(fit, max(low, min(limit, high / 2**FEWEST_OCTAVES)), high)
@@ -60,9 +62,7 @@ class Scan:
 
     def focus(self, band: Band, points: np.ndarray, moves: bool, count: int) -> np.ndarray:
         """`(points,)`, the mean of `Band.focus`."""
-        return band.focus(points, self.fit.motion if moves else None, self.centre, count).mean(
-            axis=0
-        )
+        return band.focus(points, self.motion if moves else None, self.centre, count).mean(axis=0)
 
     def background(self) -> np.ndarray:
         """`(bins,)`: how much more than one microphone any beam hears, as of a diffuse field."""
@@ -73,17 +73,26 @@ class Scan:
         logs += min(logs[0], 1) * 2 * np.log(centres[0] / frequencies).clip(0)
         return np.minimum(np.exp(logs), len(self.fit.steering.mics))
 
-    def candidates(self) -> list[Candidate]:
+    def candidates(self, with_fixed: bool) -> list[Candidate]:
         """The likeliest first."""
-        found = self._judged([self._moving_peaks(band, self.region) for band in self.bands], True)
+        found = self._moving(self.region)
         if found and self._is_peak(found[0]):
             return found
-        found += self._judged([self._fixed_peaks(band) for band in self.bands], False)
+        if with_fixed:
+            found += self._judged([self._fixed_peaks(band) for band in self.bands], False)
         # A side lobe, or what seems fixed, may be of a source that moves outside the region.
         if self.fit.noise.sum() > EXPLAINED * self.fit.total.sum():
-            wider = self._wider()
-            found += self._judged([self._moving_peaks(band, wider) for band in self.bands], True)
+            found += self._moving(self._wider())
         return sorted(found, key=lambda candidate: -candidate.promise)
+
+    def best_promise(self, motion: Motion) -> float:
+        """That of the likeliest point, if the region moved so."""
+        other = copy(self)
+        other.motion = motion
+        return max((candidate.promise for candidate in other._moving(self.region)), default=0.0)
+
+    def _moving(self, region: Region) -> list[Candidate]:
+        return self._judged([self._moving_peaks(band, region) for band in self.bands], True)
 
     def _is_peak(self, candidate: Candidate) -> bool:
         """Whether it gathers so much of some band that it can be no side lobe."""
@@ -120,7 +129,7 @@ class Scan:
 
     def ticks(self, band: Band, region: Region) -> list[np.ndarray]:
         """A grid of `region`, `PHASE_STEP` apart in the middle of `band`."""
-        steering, motion = self.fit.steering, self.fit.motion
+        steering, motion = self.fit.steering, self.motion
         extent, speed = region.high - region.low, steering.speed_of_sound
         probes = region.low + extent * np.random.default_rng(0).random((PROBES, 3))
         made = made_at(band.times(PROBES), self.centre, motion, steering.layout.centre, speed)
@@ -142,7 +151,7 @@ class Scan:
         ticks = self.ticks(band, region)
         points = mesh(ticks)
         power = self._power(band, points, True)
-        power *= self.fit.motion.top_speeds(points) < FASTEST * self.fit.steering.speed_of_sound
+        power *= self.motion.top_speeds(points) < FASTEST * self.fit.steering.speed_of_sound
         grid = power.reshape([len(axis) for axis in ticks])
         power *= (grid == scipy.ndimage.maximum_filter(grid, 3)).ravel()
         best = np.argsort(-power)[:PEAKS]

@@ -15,6 +15,24 @@ SURROUNDINGS = 17  # bins, against whose mean each one's rise or fall is taken
 SHORTEST_FRAME = 64  # samples
 FRAMES_A_TURN = 6
 MOST_BLOCKS = 3
+SAME = 0.95  # coherence of two steering vectors at half the rate
+
+
+def is_twin(emitter: Emitter, others: list[Emitter]) -> bool:
+    """Whether the array hears a louder one of `others` at the same place, at all times.
+
+    Sound that a Doppler shift folds about half the rate is not fitted in one step, and a second
+    emitter on the first would take up the rest.
+    """
+
+    def vectors(one: Emitter) -> np.ndarray:
+        return np.array([passage.snapshots.vectors[:, -1] for passage in one.passages])
+
+    return any(
+        squares(np.vecdot(vectors(emitter), vectors(other))).min() > SAME
+        for other in others
+        if other.power.sum() > emitter.power.sum()
+    )
 
 
 def likeness(fit: Fit, emitter: Emitter, others: list[Emitter], counts: np.ndarray) -> float:

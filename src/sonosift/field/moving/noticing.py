@@ -5,8 +5,9 @@ makes the frames' pattern over the array repeat, and the phase of that cycle win
 as it does for no sources that only grow louder and softer in turn.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -40,7 +41,20 @@ FEWEST_CYCLES, SURROUNDINGS = 4, 31  # in an excerpt; steps of its spectrum
 LINE, LINES = 6.0, 3  # times its surroundings; the lowest and the strongest are looked at
 PARTS, PERSISTENT = 4, 0.4  # of an excerpt; how alike the cycle is in each and in the others
 SIDE, RINGS, ANGLES = 25, 8, 64  # points of the maps
+SAME_RATE = 0.05  # by which a rig may turn faster or slower than in its background
 WINDING = 0.6  # of the cycle's map in one harmonic: two sources in turn give two of 0.5
+
+
+class Spin(NamedTuple):
+    """`rpm` about `axis` `(3,)` through `hub` `(3,)`, which is `None` if only directions count."""
+
+    rpm: float
+    axis: np.ndarray
+    hub: np.ndarray | None
+
+    def __str__(self) -> str:
+        through = "" if self.hub is None else f" through {_listed(self.hub)}"
+        return f"it turns at about {self.rpm:.0f} rpm about the axis {_listed(self.axis)}{through}"
 
 
 def undeclared_motion(sound: SoundField) -> list[str]:
@@ -54,26 +68,39 @@ def undeclared_motion(sound: SoundField) -> list[str]:
 
 def describe_motion(sound: SoundField) -> tuple[str, str] | None:
     """In words, how it moves and what to give; `None` if it does not seem to."""
+    if (watch := _watch(sound)) is None:
+        return None
+    if spin := _spin(watch):
+        return str(spin), "give `rpm` or `tacho`, with `hub` and `axis`"
+    return _pass(watch)
+
+
+def noticed_spin(sound: SoundField) -> Spin | None:
+    """How it seems to turn, if it does."""
+    watch = _watch(sound)
+    return _spin(watch) if watch else None
+
+
+def _watch(sound: SoundField) -> "_Watch | None":
     recording, is_plain = sound.recording, type(sound.steering) is PathSteering
     if recording is None or not is_plain or len(sound.mics) < FEWEST_MICS:
         return None
     rows = np.sort(spread_out(sound.mics, MOST_MICS))
-    watch = _Watch(sound, recording.select(rows), sound.steering.direct().select(rows))
-    if not watch.has_sound:
-        return None
-    for seconds in ROTOR_SECONDS:
-        if found := _rotation(watch, seconds):
-            return found
-    return _pass(watch)
+    rig, background = None, sound.measurement.background
+    if background and isinstance(background.data, Recording):
+        rig = background.data.select(background.channels[rows])
+    watch = _Watch(sound, recording.select(rows), sound.steering.direct().select(rows), rig)
+    return watch if watch.has_sound else None
 
 
 @dataclass(frozen=True, eq=False)
 class _Watch:
-    """Some of the microphones of `sound`, with their `recording` and `steering`."""
+    """Some microphones of `sound`: their `recording`, `steering`, and any of the `rig` alone."""
 
     sound: SoundField
     recording: Recording
     steering: Steering
+    rig: Recording | None
 
     @property
     def crossing(self) -> float:
@@ -242,7 +269,15 @@ def _bearings(watch: _Watch) -> tuple[np.ndarray, np.ndarray, float]:
     return (starts[is_clear] + size / 2) / watch.recording.rate, found[is_clear], beam
 
 
-def _rotation(watch: _Watch, seconds: float) -> tuple[str, str] | None:
+def _spin(watch: _Watch) -> Spin | None:
+    """None for a rotor that turns in the background too."""
+    spin = next(filter(None, (_spin_in(watch, seconds) for seconds in ROTOR_SECONDS)), None)
+    if spin and watch.rig and (own := _spin(replace(watch, recording=watch.rig, rig=None))):
+        return None if np.isclose(own.rpm, spin.rpm, rtol=SAME_RATE) else spin
+    return spin
+
+
+def _spin_in(watch: _Watch, seconds: float) -> Spin | None:
     frame, (start, length) = watch.frame(ROTOR_FRAME), watch.span(seconds)
     if length < SURROUNDINGS * frame or watch.steering.layout.dimensions < 2:
         return None
@@ -256,10 +291,8 @@ def _rotation(watch: _Watch, seconds: float) -> tuple[str, str] | None:
         if alike.min() > PERSISTENT and (found := _winding(watch, parts.sum(axis=0), frequencies)):
             harmonic, hub, axis = found
             rpm = 60 * cycles * watch.recording.rate / (frame // 2) / harmonic
-            how = f"it turns at about {rpm:.0f} rpm about the axis {_listed(axis)}"
-            if not watch.steering.far_field:
-                how += f" through {_listed(watch.steering.layout.centre + hub)}"
-            return how, "give `rpm` or `tacho`, with `hub` and `axis`"
+            steering = watch.steering
+            return Spin(rpm, axis, None if steering.far_field else steering.layout.centre + hub)
     return None
 
 

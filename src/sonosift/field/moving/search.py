@@ -1,15 +1,19 @@
 """Add the likeliest emitter for as long as it stands out, and keep only those that are needed."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from sonosift.acoustics.motion import Motion
 from sonosift.acoustics.region import Region
-from sonosift.field.moving.candidates import Scan
-from sonosift.field.moving.copies import likeness
+from sonosift.field.measurement import spectral_lines
+from sonosift.field.moving.candidates import EXPLAINED, Scan
+from sonosift.field.moving.copies import is_twin, likeness
 from sonosift.field.moving.fit import TINY, Emitter, Fit, as_made
 from sonosift.field.moving.placing import Placer
+from sonosift.field.moving.scanning import Band
 
 MOST_EMITTERS = 40
 TRIALS = 2  # candidates that may fail before the search ends
@@ -36,6 +40,7 @@ class Search:
 
     placer: Placer
     region: Region
+    seeks_fixed: bool = True
     is_overfull: bool = False  # whether a further source was heard, with no room for it
 
     @property
@@ -103,20 +108,49 @@ class Search:
 
     def misses_the_motion(self) -> bool:
         """Whether the loudest emitters gather far less than one point does at an instant."""
-        fit, scan, gathered, possible = self.fit, self._opening, 0.0, 0.0
+        gathered, possible = 0.0, 0.0
+        for band, weight, share in self._shares():
+            frozen = self._opening.frozen_share(band) if share < GATHERED else share
+            gathered, possible = gathered + weight * min(share, frozen), possible + weight * frozen
+        return gathered < GATHERED * possible
+
+    def leftover(self) -> float:
+        """The residual's power for each microphone that no emitter has used up."""
+        fit = self.fit
+        return float(fit.noise[self.band].sum() / (len(fit.steering.mics) - len(fit.emitters)))
+
+    def may_hold_alike_blades(self) -> bool:
+        """Blades that sound alike make tones whose pattern stands still. Fixed emitters then take
+        up more of those than any one blade does, but never all."""
+        fit = self.fit
+        fixed = [emitter.power * self.band for emitter in fit.emitters if not emitter.moves]
+        is_open = fit.noise[self.band].sum() > EXPLAINED * fit.total[self.band].sum()
+        if not (fit.motion.is_rotation and fixed and is_open):
+            return False
+        power = np.sum(fixed, axis=0)
+        return bool(2 * power[spectral_lines(fit.total)].sum() > power.sum())
+
+    def is_scattered(self) -> bool:
+        """Whether much of the sound is not the loudest emitters', as with a wrong motion."""
+        return sum(weight * (share - GATHERED) for _, weight, share in self._shares()) < 0
+
+    def focus_of(self, motion: Motion) -> float:
+        """The `Candidate.promise` of the recording's likeliest point, if the region moved so."""
+        return self._opening.best_promise(motion)
+
+    def _shares(self) -> Iterator[tuple[Band, float, float]]:
+        """The highest bands, each with its weight and what the loudest emitters gather of it."""
+        fit = self.fit
         frequencies, mics = np.linspace(0, fit.rate / 2, fit.bins), len(fit.steering.mics)
         everything = [mics * as_made(fit.total, e.doppler_factors()) for e in fit.emitters]
-        for band in scan.bands[-JUDGED_OCTAVES:]:
+        for band in self._opening.bands[-JUDGED_OCTAVES:]:
             inside = (frequencies >= band.low) & (frequencies <= band.high)
             pairs = zip(fit.emitters, everything, strict=True)
             shares = sorted(
                 e.power[inside].sum() / (whole[inside].sum() + TINY) for e, whole in pairs
             )
-            share = sum(shares[-LOUDEST:])
-            frozen = scan.frozen_share(band) if share < GATHERED else share
             weight = fit.total[inside].sum() * band.high**2  # high bands are the harder test
-            gathered, possible = gathered + weight * min(share, frozen), possible + weight * frozen
-        return gathered < GATHERED * possible
+            yield band, weight, sum(shares[-LOUDEST:])
 
     @cached_property
     def _opening(self) -> Scan:
@@ -125,6 +159,8 @@ class Search:
 
     def is_trace(self, emitter: Emitter) -> bool:
         """Whether it is a faint copy that only takes up some of what the model misses."""
+        if is_twin(emitter, self.fit.emitters):
+            return True
         if not emitter.began_as_copy:
             return False
         fit, clear = self.fit, self._clear(emitter)
@@ -154,7 +190,7 @@ class Search:
 
     def _next(self, is_forced: bool) -> Emitter | None:
         scan = self.scan() if self.fit.emitters else self._opening
-        self.placer.background, candidates = scan.background(), scan.candidates()
+        self.placer.background, candidates = scan.background(), scan.candidates(self.seeks_fixed)
         for candidate in candidates[:TRIALS]:
             emitter = self._probe(candidate.place, candidate.moves)
             if self.statistic(emitter, emitter.power) > THRESHOLD:

@@ -9,10 +9,10 @@ from sonosift.acoustics.region import Region
 from sonosift.errors import InputError, Limitation
 from sonosift.field.model import Ambient, SoundField
 from sonosift.field.moving.adjusting import Adjustments
-from sonosift.field.moving.blocks import telling_blocks
+from sonosift.field.moving.blocks import Block, telling_blocks
 from sonosift.field.moving.fit import Emitter, Fit
 from sonosift.field.moving.listening import Heard, Listener
-from sonosift.field.moving.noticing import describe_motion
+from sonosift.field.moving.noticing import describe_motion, noticed_spin
 from sonosift.field.moving.placing import Placer
 from sonosift.field.moving.scoring import standard_errors
 from sonosift.field.moving.search import THRESHOLD, Search
@@ -23,27 +23,20 @@ from sonosift.parallel import own_threads
 ON_EDGE = 3.0  # standard errors beyond the region, within which a source is listed on its edge
 UNRESOLVED = 0.15  # of a source's sound, from which its level may be half a decibel off
 STRONG = 0.1  # of the loudest source at the array: an emitter that is worth a word
+BETTER, FAR_BETTER = 1.2, 2.0  # times, by which a rival wins: one that was noticed, and a guess
 
 
 @own_threads()
 def solve_moving(problem: Problem, speed_error: float, position_error: float) -> SoundField:
     """The errors are those that the error bars allow for: relative, and in metres."""
-    assert problem.moving and isinstance(problem.region, Region)
+    assert problem.moving
     listener = Listener(problem.measurement, problem.steering, problem.moving.motion)
     blocks = telling_blocks(listener.cutting)
-    fit = Fit(blocks, problem.steering, listener.rate, listener.motion, listener.bins)
-    duration, centre = listener.cutting.recording.duration, problem.steering.layout.centre
-    placer = Placer(fit, listener.band, Adjustments(problem.moving, duration, centre))
-    search, wanted = Search(placer, problem.region), problem.options.sources
-    if (wanted or 0) > search.capacity:
-        raise InputError(
-            f"{len(problem.channels)} microphones tell at most {search.capacity} moving sources "
-            "apart; give fewer as `sources`"
-        )
-    search.run(wanted or 0)
-    if wanted is None:
-        for trace in [emitter for emitter in fit.emitters if search.is_trace(emitter)]:
-            fit.remove(trace)
+    search, wanted = _searched(problem, listener, blocks, True), problem.options.sources
+    if search.may_hold_alike_blades():
+        moving = _searched(problem, listener, blocks, False)
+        search = moving if FAR_BETTER * moving.leftover() < search.leftover() else search
+    fit = search.fit
     heard = _heard(search, listener, keep_all=wanted is not None)
 
     sources = {}
@@ -58,6 +51,26 @@ def solve_moving(problem: Problem, speed_error: float, position_error: float) ->
             activity=heard.activity[k],
         )
     return _described(problem, search, sources, heard)
+
+
+def _searched(
+    problem: Problem, listener: Listener, blocks: list[Block], seeks_fixed: bool
+) -> Search:
+    assert problem.moving and isinstance(problem.region, Region)
+    fit = Fit(blocks, problem.steering, listener.rate, listener.motion, listener.bins)
+    duration, centre = listener.cutting.recording.duration, problem.steering.layout.centre
+    placer = Placer(fit, listener.band, Adjustments(problem.moving, duration, centre))
+    search, wanted = Search(placer, problem.region, seeks_fixed), problem.options.sources
+    if (wanted or 0) > search.capacity:
+        raise InputError(
+            f"{len(problem.channels)} microphones tell at most {search.capacity} moving sources "
+            "apart; give fewer as `sources`"
+        )
+    search.run(wanted or 0)
+    if wanted is None:
+        for trace in [emitter for emitter in fit.emitters if search.is_trace(emitter)]:
+            fit.remove(trace)
+    return search
 
 
 def _heard(search: Search, listener: Listener, keep_all: bool) -> Heard:
@@ -163,7 +176,7 @@ def _doubts(sound: SoundField, kind: str, search: Search) -> list[str]:
     checks = f"`{kind.replace('track', 'trajectory')}`"
     if search.fit.motion.is_rotation:
         checks += ", `hub`, `axis`, the sense of rotation"
-    if search.misses_the_motion():
+    if search.misses_the_motion() or _turns_otherwise(sound, search):
         doubt = "poor fit: the sound does not move as given"
     elif sound.ambient.fixed and not sound.sources:
         doubt = "all the sources found stand still"
@@ -172,3 +185,17 @@ def _doubts(sound: SoundField, kind: str, search: Search) -> list[str]:
     if found := describe_motion(sound):
         doubt += f" ({found[0]})"
     return [f"{doubt}; check {checks}, the microphones' positions and the region"]
+
+
+def _turns_otherwise(sound: SoundField, search: Search) -> bool:
+    """At a wrong rate a ring of points takes up the blades' sound, and few microphones cannot
+    tell that from many blades. The other sense, or the rate that the sound shows, then can."""
+    motion = search.fit.motion
+    if not (motion.is_rotation and sound.sources and search.is_scattered()):
+        return False
+    own = search.focus_of(motion)
+    if spin := noticed_spin(sound):
+        rate = np.sign(spin.axis @ motion.axis) * spin.rpm / 60
+        if search.focus_of(replace(motion, turns=rate * motion.times)) > BETTER * own:
+            return True
+    return search.focus_of(replace(motion, turns=-motion.turns)) > FAR_BETTER * own

@@ -22,7 +22,8 @@ from sonosift.field.arrays import given_array, mics_of
 from sonosift.field.delays.choosing import check_trackable
 from sonosift.field.likelihood.bins import Bins
 from sonosift.field.measurement import SHORTEST_FRAME
-from sonosift.field.model import reference_row
+from sonosift.field.model import Ambient, reference_row
+from sonosift.field.moving.noticing import noticed_spin
 from sonosift.field.options import Options
 from sonosift.field.problem import Problem, during, pose
 from sonosift.field.screening import screened
@@ -51,6 +52,10 @@ LOOK_AHEAD = TRACKING.gating.look_ahead
 FAR_NOTE = (
     "track {} is mostly too far off for the array to tell its range, and so its level at 1 m; "
     'trust its direction from the array, or give `region="directions"`'
+)
+ROTOR_WARNING = (
+    "a rotor is heard: {}. Tracks do not describe it; use decompose, and give `rpm` or "
+    "`tacho`, with `hub` and `axis`"
 )
 SHARED_NOTE = (
     "a steady signal that all channels share was taken for hum or crosstalk, and has no track; "
@@ -239,7 +244,8 @@ class Tracker:
         steering, calibrated = whole.steering, whole.measurement.recording
         assert calibrated
         opening = whole.measurement.opening(segment_duration(whole.measurement))
-        messages = (*whole.warnings, *check_wiring(opening, steering, whole.channels))
+        doubts = _rotor(replace(whole, measurement=opening))
+        messages = (*whole.warnings, *(doubts or check_wiring(opening, steering, whole.channels)))
         self._array_notes = [str(text) for text in messages if isinstance(text, Limitation)]
         warnings = tuple(text for text in messages if not isinstance(text, Limitation))
         cutter = Cutter(whole, self._size, self._is_fixed, TRACKING.pace)
@@ -361,6 +367,14 @@ class Tracker:
                 )
         received = dict(zip(numbers, (spectra / ranges**2).T, strict=True))
         return tuple(map(TrackPoint, numbers, positions, levels)), received
+
+
+def _rotor(problem: Problem) -> list[str]:
+    """A warning if the sound turns: a window then holds a ring, which passes for still tracks."""
+    bins, mics = len(problem.measurement.frequencies), len(problem.channels)
+    silence = Ambient(np.zeros((bins, mics)), np.zeros(bins))
+    spin = noticed_spin(problem.sound_field([], silence, np.ones(mics)))
+    return [ROTOR_WARNING.format(spin)] if spin else []
 
 
 def _window_size(window: float | None, rate: float) -> int:
