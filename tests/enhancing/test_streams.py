@@ -136,3 +136,9 @@ def test_the_command_says_what_it_kept(piped):
         ("--mics mics.csv --towards -130,10 --report", "the source at azimuth 22"),
     ]:
         assert kept in piped(f"enhance take.wav {options} -o c.wav", np.zeros(1)).out.decode()
+
+
+def test_a_piped_wav_file_is_not_taken_for_raw_samples():
+    soundfile.write(file := io.BytesIO(), 0.1 * noise(6).T, RATE, format="WAV")
+    with pytest.raises(ss.InputError, match="holds a WAV file"):
+        next(raw_blocks(io.BytesIO(file.getvalue()).read, 6, "s16", 256))

@@ -156,3 +156,11 @@ def test_the_devices_files_may_end_at_different_times(phones, run, tmp_path, mon
     assert not stored.recording.read(samples.shape[1] - 3000, samples.shape[1])[:2].any()
     with pytest.raises(ss.InputError, match="give the channels of one recording"):
         ss.read_recording(["phone-0.wav", "phone-1.wav"])
+
+
+def test_phones_that_save_mono_as_stereo_count_once():
+    phones = recorded(indoors(0.05 * ss.simulate.voices()[:1, : 3 * RATE], TABLE)[0])
+    scene = ss.decompose(phones)
+    doubled = ss.decompose(ss.Recording(np.repeat(phones.samples, 2, axis=0), RATE))
+    assert len(doubled.sources) == 1 and not doubled.warnings
+    np.testing.assert_allclose(doubled.signals(), scene.signals(), atol=1e-6)

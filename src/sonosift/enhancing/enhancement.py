@@ -244,7 +244,8 @@ def _channels(
         steering, microphones = wired(wishes.array.mics, recording.channels)
     left_out = [*wishes.array.exclude, *np.setdiff1d(range(recording.channels), microphones)]
     directional = microphones[steering.has_nulls].tolist() if steering else []
-    health = check_channels(recording, left_out or None, directional)
+    has_positions = steering is not None or wishes.model is not None
+    health = check_channels(recording, left_out or None, directional, has_positions)
     reference = wishes.reference
     if reference is None:  # without an array, the first channel is promised
         candidates = health.usable if steering else np.setdiff1d(microphones, left_out)
