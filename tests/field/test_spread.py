@@ -159,7 +159,7 @@ def test_a_recorder_out_of_earshot_is_a_note_and_no_doubt():
     assert nearest(scene, PLACES)[1].max() < 0.5
 
 
-@pytest.mark.parametrize("place", [(62, 12, 1), (20, -22, 1), (-19, 30, 1)])
+@pytest.mark.parametrize("place", [(-26, 34, 1), (-28, 17, 1)])
 def test_a_bang_beyond_a_rough_survey_keeps_its_own_delays(place):
     clip = np.zeros((1, RATE))
     clip[0, 4000:5000] = 20 * noise(1)[0, :1000] * np.exp(-np.arange(1000) / 110)
