@@ -8,7 +8,7 @@ import numpy as np
 from sonosift.dsp.covariance import diagonal
 from sonosift.dsp.cross_spectra import CrossSpectra
 from sonosift.dsp.recording import Recording
-from sonosift.errors import InputError
+from sonosift.errors import InputError, Limitation
 
 DEAD = 1e-4  # of the median channel's power: no working microphone of an array is 40 dB down
 COPY = 1e-10  # of a channel's power: what is left between a copy and its original is rounding
@@ -33,11 +33,13 @@ def check_channels(
     data: Recording | CrossSpectra,
     exclude: Sequence[int] | None = None,
     directional: Sequence[int] = (),
+    has_positions: bool = True,
 ) -> Health:
     """Leave out `exclude` (from 0), dead channels and copies; refuse non-finite samples.
 
     `exclude` is `None` where the user has no such argument, so that no message suggests it.
     `directional` channels may be silent, or equal to another, by where the sources are.
+    Unless the array `has_positions`, none can be miswired, and a copy's original stays.
     """
     can_exclude, exclude = exclude is not None, () if exclude is None else exclude
     if unknown := [channel for channel in exclude if not 0 <= channel < data.channels]:
@@ -62,12 +64,14 @@ def check_channels(
     warnings = list(data.metadata.warnings)
     if dead.any():
         warnings.append(f"{named(kept[dead])}: dead (over 40 dB below the others), left out")
-    warnings += [
-        f"channel {kept[copy] + 1} is a duplicate of channel {kept[originals[copy]] + 1}, and "
-        "both are left out, since either may be the miswired one"
-        for copy in np.flatnonzero(copies)
-    ]
-    duplicated = copies | np.isin(np.arange(len(kept)), originals[copies])
+    for copy in np.flatnonzero(copies):
+        text = f"channel {kept[copy] + 1} is a duplicate of channel {kept[originals[copy]] + 1}"
+        warnings.append(
+            f"{text}, and both are left out, since either may be the miswired one"
+            if has_positions
+            else Limitation(f"{text}, and is left out")
+        )
+    duplicated = copies | np.isin(np.arange(len(kept)), originals[copies]) & has_positions
     if (clipped := clipped * ~dead).any():
         warnings.append(
             f"{named(kept[clipped > 0])}: clipped (up to {100 * clipped.max():.2g} % of the "

@@ -210,7 +210,8 @@ def checked_channels(
         data = data.scaled(_factors(options.calibration, data.channels, microphones))
     others = np.setdiff1d(np.arange(data.channels), microphones).tolist()
     directional = microphones[steering.has_nulls].tolist() if steering else []
-    return data, check_channels(data, [*options.exclude, *others], directional)
+    has_positions = not isinstance(steering, Unplaced)
+    return data, check_channels(data, [*options.exclude, *others], directional, has_positions)
 
 
 def _medium(default: Propagation, options: Options, stored: Metadata) -> Propagation:

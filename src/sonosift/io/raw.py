@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from sonosift.errors import warn
+from sonosift.errors import InputError, warn
 
 # Bytes a sample, and the value of full scale. All are little-endian.
 FORMATS = {"f32": (4, 1), "f64": (8, 1), "s16": (2, 2**15), "s24": (3, 2**31), "s32": (4, 2**31)}
@@ -15,7 +15,14 @@ def raw_blocks(
 ) -> Iterator[np.ndarray]:
     """Blocks `(channels, at most size)` scaled to ±1, until `read(bytes)` gives no more."""
     width, scale = FORMATS[kind]
+    is_first = True
     while data := read(size * channels * width):
+        if is_first and data[8:12] == b"WAVE":  # as samples, its header would shift the channels
+            raise InputError(
+                "standard input holds a WAV file; name the file instead, or pipe raw samples, as "
+                "with arecord -t raw"
+            )
+        is_first = False
         if spare := len(data) % (channels * width):
             warn(["the input ends within a frame; check its format and number of channels"])
         octets = np.frombuffer(data[: len(data) - spare], np.uint8).reshape(-1, width)
