@@ -75,6 +75,16 @@ def test_a_bad_photo_is_refused_at_once(take, run, command, options, message):
     assert {*take.iterdir()} == before
 
 
+@pytest.mark.parametrize(
+    "option", ["--photo rig.png --field-of-view 60", "--sector a:x=0:1", "--band-maps"]
+)
+def test_a_map_without_positions_is_refused_before_the_work(take, run, monkeypatch, option):
+    write_photo("rig.png")
+    monkeypatch.delattr("sonosift.campaign.job.scene_of")
+    message = run(f"decompose take.wav {option} -o out", 2).err
+    assert f"{option.split()[0]} needs the microphones' positions" in message
+
+
 def test_a_moving_region_without_a_source_has_a_report(tmp_path):
     hiss = np.random.default_rng(0).standard_normal((16, 4000))
     files = write_take(tmp_path, hiss, spiral_array(16))

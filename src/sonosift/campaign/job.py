@@ -15,7 +15,7 @@ from sonosift.io.reading import naming
 from sonosift.io.takes import Take
 from sonosift.io.writing import Inputs
 from sonosift.report.options import Extras
-from sonosift.report.scene_folder import claim_scene_folder, write_scene
+from sonosift.report.scene_folder import check_extras, claim_scene_folder, write_scene
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +60,7 @@ class Job:
         with naming(take.name):
             problem = pose(data, options)
             reference_row(problem.channels, extras.reference)  # refused before the work is done
+            check_extras(extras, problem.steering)
             scene = scene_of(problem)
         return scene, write_scene(
             scene, claim, extras, take.name, {"command": self.command or None}

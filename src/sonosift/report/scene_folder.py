@@ -11,6 +11,8 @@ import numpy as np
 
 from sonosift.acoustics.levels import NOMINAL_THIRDS, Levels, decibels
 from sonosift.acoustics.region import Directions, Region, parse_region
+from sonosift.acoustics.steering import Steering
+from sonosift.acoustics.unplaced import Unplaced
 from sonosift.errors import InputError
 from sonosift.field.model import reference_row
 from sonosift.field.scene import Scene
@@ -59,6 +61,13 @@ def claim_scene_folder(
         octaves = (NOMINAL_THIRDS[band % 10] * 10.0 ** (band // 10) for band in range(-30, 90, 3))
         names += [f"map-{centre:g}Hz.png" for centre in octaves]
     return FolderClaim(directory, "decompose", names, inputs)
+
+
+def check_extras(extras: Extras, steering: Steering) -> None:
+    """Refuse, before the work is done, what an array without positions cannot give."""
+    for name in ("photo", "sector", "band_maps", "delay_and_sum"):
+        if getattr(extras, name) and isinstance(steering, Unplaced):
+            raise InputError(f"`{name}` needs the microphones' positions; give them as `mics`")
 
 
 @own_threads()
