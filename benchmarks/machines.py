@@ -187,7 +187,7 @@ def lone(rng, count):
 
 def ghosts(_):
     counts = np.arange(200) % 4 > 0
-    rigs = (lone(np.random.default_rng(5000 + n), int(count)) for n, count in enumerate(counts))
+    rigs = (lone(np.random.default_rng(6000 + n), int(count)) for n, count in enumerate(counts))
     extra = np.array([len(decomposed(rig).sources) for rig in rigs]) - counts
     report("scenes of noise (50) or one source (150) with a ghost", str(np.sum(extra > 0)), "0")
     report("  and with the source missed", str(np.sum(extra < 0)))

@@ -27,7 +27,7 @@ def with_one_on_each_sight(fit: Fit, settings: Settings) -> Fit:
     row = is_behind[loudest]
     if row.sum() < 2 or not fit.free[row].all():
         return fit
-    nearness = np.linspace(1 / ranges[row].max(), 1 / ranges[row].min(), limits.ambiguous_steps)
+    nearness = np.linspace(0.25 / ranges[row].max(), 1 / ranges[row].min(), limits.ambiguous_steps)
     # At a wrong range an emitter turns a little aside, so each one's direction is tried.
     trials = steering.layout.centre + np.kron(1 / nearness[:, None], offsets[row] / ranges[row])
     others = fit.only(~row).with_better_ambient(settings.ambient)
