@@ -36,6 +36,17 @@ def test_a_rigid_sphere_gives_directions_levels_and_audio(around_ball):
     assert scene.levels().total_db == pytest.approx([74] * 3, abs=0.5)
 
 
+def test_three_capsules_keep_the_sphere_of_them_all(around_ball):
+    scene = ss.decompose(recorded(around_ball[:1]), BALL, rigid_sphere=True, exclude=range(3, 14))
+    assert scene.steering.radius == pytest.approx(0.05) and len(scene.mics) == 3
+
+
+def test_ambisonics_without_w_is_refused():
+    samples = np.outer([0, 0.5, 0.3, 0.8], noise(1, 1)) + 0.01 * noise(4, 1, 1)
+    with pytest.raises(ss.InputError, match="opposite directions alike"):
+        ss.decompose(ss.Recording(samples, RATE), "ambix", exclude=[0])
+
+
 def test_a_rigid_sphere_is_recognised_and_an_open_one_left(around_ball):
     scene = ss.decompose(recorded(around_ball[:1]), BALL)
     assert isinstance(scene.steering, RigidSphere) and "rigid one fits" in scene.notes[0]

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from sonosift.acoustics.ambisonics import AmbisonicFormat
+from sonosift.acoustics.ambisonics import AmbisonicFormat, Ambisonics
 from sonosift.acoustics.boards import Mics
 from sonosift.acoustics.compact import CompactArray, arrivals
 from sonosift.acoustics.geometry import distances
 from sonosift.acoustics.measured import MeasuredArray
-from sonosift.acoustics.sphere import RigidSphere
+from sonosift.acoustics.sphere import RigidSphere, lies_on_sphere
 from sonosift.acoustics.steering import PathSteering, Steering
 from sonosift.dsp.cross_spectra import CrossSpectra
 from sonosift.dsp.recording import Recording
@@ -37,6 +37,15 @@ def mics_of(
     return given
 
 
+def on_sphere(steering: Steering, options: Options) -> Steering:
+    """On the rigid sphere that `options` ask for, if all the given positions show it.
+
+    The few that are used may lie on many spheres.
+    """
+    is_bare = options.rigid_sphere and isinstance(steering, PathSteering)
+    return RigidSphere.under(steering) if is_bare and lies_on_sphere(steering.mics) else steering
+
+
 def as_used(
     steering: Steering, data: Recording | CrossSpectra, channels: np.ndarray, options: Options
 ) -> Steering:
@@ -46,9 +55,15 @@ def as_used(
             "locating sources needs at least two working microphones; dead channels and copies, as "
             "of mono saved as stereo, do not count"
         )
-    if isinstance(steering, PathSteering):
+    if isinstance(steering, PathSteering | RigidSphere):
         _check_distinct(steering.mics, channels)
-        steering = RigidSphere.under(steering) if options.rigid_sphere else steering
+    if isinstance(steering, PathSteering) and options.rigid_sphere:
+        steering = RigidSphere.under(steering)
+    if isinstance(steering, Ambisonics) and not np.ptp(steering.orders % 2):
+        raise InputError(
+            "the ambisonic channels that are left hear opposite directions alike; both W and a "
+            "first-order channel must work"
+        )
     if options.rigid_sphere and not isinstance(steering, RigidSphere):
         raise InputError("this array has a model of its own; leave out `rigid_sphere`")
     if isinstance(steering, CompactArray) and any(steering.propagation.mach):

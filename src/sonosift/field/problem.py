@@ -24,7 +24,7 @@ from sonosift.dsp.health import Health, check_channels
 from sonosift.dsp.recording import Metadata, Recording
 from sonosift.errors import InputError, Limitation
 from sonosift.field import jets, regions
-from sonosift.field.arrays import array_notes, as_used, band_of, mics_of
+from sonosift.field.arrays import array_notes, as_used, band_of, mics_of, on_sphere
 from sonosift.field.grid_solver import GridSolver
 from sonosift.field.locating_by import unplaced
 from sonosift.field.measurement import Band, Measurement, choose_frame, time_scale_of
@@ -76,6 +76,13 @@ class Problem:
         """The same problem in another region."""
         return replace(self, region=region, steering=_facing(self.steering, region))
 
+    def select(self, rows: np.ndarray) -> Self:
+        """The same problem on these of its microphones."""
+        measurement, steering = self.measurement.select(rows), self.steering.select(rows)
+        return replace(
+            self, measurement=measurement, steering=steering, channels=self.channels[rows]
+        )
+
     def sound_field(
         self,
         sources: Sequence[Source],
@@ -120,7 +127,7 @@ def pose(data: Data, options: Options) -> Problem:
     data, inputs = during(data, options.time), data.channels
     moving = declared_motion(data, options, steering)
     data, health = checked_channels(data, microphones, options, steering)
-    channels = np.asarray(health.usable)
+    channels, steering = np.asarray(health.usable), on_sphere(steering, options)
     if len(channels) < data.channels:
         data, steering = data.select(channels), steering.select(microphones.searchsorted(channels))
     steering = as_used(steering, data, channels, options)

@@ -121,10 +121,4 @@ def _without(problem: Problem, is_deaf: np.ndarray) -> Problem:
         f"{named(problem.channels[is_deaf])}: none of the sound that the others hear, as on a "
         "sync channel or a broken cable; left out"
     )
-    return replace(
-        problem,
-        measurement=problem.measurement.select(rows),
-        steering=problem.steering.select(rows),
-        channels=problem.channels[rows],
-        warnings=(*problem.warnings, warning),
-    )
+    return replace(problem.select(rows), warnings=(*problem.warnings, warning))

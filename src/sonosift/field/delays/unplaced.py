@@ -68,13 +68,7 @@ def _without(problem: Problem, is_deaf: np.ndarray) -> Problem:
     warning = (
         f"{named(problem.channels[is_deaf])}: none of the sound that the others hear; left out"
     )
-    return replace(
-        problem,
-        measurement=problem.measurement.select(rows),
-        steering=problem.steering.select(rows),
-        channels=problem.channels[rows],
-        warnings=(*problem.warnings, warning),
-    )
+    return replace(problem.select(rows), warnings=(*problem.warnings, warning))
 
 
 def _gains(background: Background) -> np.ndarray:

@@ -107,11 +107,7 @@ def take_census(problem: Problem, settings: Settings) -> Census | None:
 def _by_fewer(problem: Problem, settings: Settings) -> Census | None:
     """The census of the most widely spread microphones, in the ambient field of all."""
     rows = np.sort(spread_out(problem.steering.mics, settings.voting.most_mics))
-    measurement, steering = problem.measurement.select(rows), problem.steering.select(rows)
-    fewer = replace(
-        problem, measurement=measurement, steering=steering, channels=problem.channels[rows]
-    )
-    if (census := take_census(fewer, settings)) is None:
+    if (census := take_census(problem.select(rows), settings)) is None:
         return None
     guess = replace(problem.over(census.guess.region), near_region=census.guess.near_region)
     problem, found = problem.over(census.problem.region), census.findings
