@@ -56,8 +56,6 @@ def test_what_needs_phases_is_refused(meadow):
     for work in (lambda: scene.predict([ON_MAP]), lambda: scene.plot(delay_and_sum=True)):
         with pytest.raises(ss.InputError, match="fraction of a wavelength"):
             work()
-    with pytest.raises(ss.InputError, match="decompose places sources by their delays"):
-        ss.track(scene.recording, ROUGH)
     with pytest.raises(ss.InputError, match="takes no `multipoles`"):
         ss.decompose(scene.recording, ROUGH, multipoles=1, locate_by="delays")
     with pytest.raises(ss.InputError, match="phases, delays"):

@@ -100,14 +100,14 @@ class Tally:
             leads = {n: self._lead(scores[n], self.scores) for n in waiting}
             if waiting := [n for n in waiting if leads[n][1] > self._least]:
                 waiting.remove(best := max(waiting, key=lambda n: leads[n][0].sum()))
-                if not self._is_accident(leads[best][0], fit):
+                if not self.is_accident(leads[best][0], fit):
                     self._join(self._refined(candidates[best], scores[best]))
         return len(self.members) > count
 
     def _admit_independent(self, candidates: list[Candidate], rest: Windows) -> bool:
         """The same for one with a signal of its own. `rest` lacks the members."""
         for candidate in candidates[:TRIED] if self.members and self._can_tell else ():
-            if self._is_independent(candidate, rest):
+            if self.is_independent(candidate, rest):
                 self._independent.add(candidate)
                 self._join(candidate)
                 return True
@@ -134,7 +134,7 @@ class Tally:
         gains = np.sum(ahead * chosen, axis=0)
         return gains, gains.sum() / self.windows.deviation(chance[chosen].sum())
 
-    def _is_accident(self, gains: np.ndarray, fits: bool) -> bool:
+    def is_accident(self, gains: np.ndarray, fits: bool) -> bool:
         """Whether they are of one moment, and no more than rain on each microphone would give."""
 
         def is_common() -> bool:
@@ -174,14 +174,14 @@ class Tally:
         delays = np.where(refined.signs, refined.delays, against_beam(beam, lags).delays)
         return in_phase(cross, lags, delays)
 
-    def _is_independent(self, candidate: Candidate, rest: Windows) -> bool:
+    def is_independent(self, candidate: Candidate, rest: Windows) -> bool:
         """Whether it is clear in `rest`, and its beam there is no member's with a delay."""
         score, chance = rest.scores([candidate])[0].sum(axis=0), rest.chance.sum(axis=0)
         chosen = score > PRESENT * rest.deviation(chance)
         clarity = score[chosen].sum() / rest.deviation(chance[chosen].sum())
         if np.count_nonzero(candidate.signs) < FEWEST_TO_TELL or clarity < 2 * self._least:
             return False
-        if self._is_accident(score * chosen, True):
+        if self.is_accident(score * chosen, True):
             return False
         vectors = self.windows.vectors([candidate, *self.members]).conj()
         vectors /= np.abs(vectors[:1]).sum(axis=2, keepdims=True)

@@ -19,6 +19,7 @@ from sonosift.field.problem import Problem, stretch_of
 TRUSTED = 0.5  # radians by which an error of position may turn a phase
 MOVING = 2.0  # times that, where a source's motion blurs its delays
 WIDEST_BY_PHASES = 12.0  # m in air at audio rates: across more, the air itself is not so even
+FEWEST_TO_CHECK = 6  # microphones: the delays of fewer fit some place, however wrong the survey
 UNCHECKED = (
     "the microphones are far apart, and this sound has no delays to show that their positions hold "
     "to a fraction of a wavelength; if they do not, or the room's echoes are strong, the places "
@@ -48,18 +49,28 @@ def by_delays_or(problem: Problem, by_phases: Callable[[Problem], SoundField]) -
     return rival if is_matched.all() and not has_ghosts else sound
 
 
-def check_trackable(problem: Problem) -> None:
-    """Refuse a stream whose opening shows that its phases do not fit the positions."""
+def needs_delays(problem: Problem) -> bool:
+    """Whether a stream that opens with `problem`'s sound is tracked by its delays.
+
+    In a room that miscounts too often to be the default, so phases that do not fit are refused.
+    """
     if not _may_need_delays(problem):
-        return
-    if problem.options.locate_by is None:
-        opening = problem.measurement.opening(speech.TURN * problem.measurement.time_scale)
-        sound, misfit = placed_sources(replace(problem, measurement=opening))
-        if not sound.sources or misfit < MOVING * TRUSTED:
-            return
+        return False
+    if problem.options.locate_by:
+        return True
+    measurement, steering = problem.measurement, problem.steering
+    opening = measurement.opening(speech.TURN * measurement.time_scale)
+    sound, misfit = placed_sources(replace(problem, measurement=opening))
+    fits = bool(sound.sources) and misfit < MOVING * TRUSTED
+    stretch = stretch_of(measurement.time_scale, steering.speed_of_sound)
+    if steering.layout.aperture > WIDEST_BY_PHASES * stretch:
+        return not fits or len(steering.mics) < FEWEST_TO_CHECK
+    if fits or not sound.sources:
+        return False
     raise InputError(
-        "tracking follows phases, and these microphones are too far apart for theirs to fit the "
-        "positions; decompose places sources by their delays, and says when each one sounds. If "
+        "these microphones are too far apart for their phases to fit the positions; decompose "
+        "places sources by their delays, and says when each one sounds. To follow a walker, give "
+        '`locate_by="delays"`, which in a room misses soft speech and may split or join tracks. If '
         'the positions hold to a fraction of a wavelength, give `locate_by="phases"`'
     )
 

@@ -49,7 +49,7 @@ def described(
         assert source.arrivals
         received += np.outer(source.spectrum, (source.arrivals.amplitudes * gains) ** 2)
     ambient = replace(background.ambient(received, gains), outside=tuple(outside))
-    messages = [*messages, *_tones(background, received, problem.measurement.time_scale)]
+    messages = [*messages, *tone_warnings(background, received, problem.measurement.time_scale)]
     sound = replace(problem.sound_field(sources, ambient, gains, messages), by_delays=True)
     voices = [_is_like_a_voice(source, background, sound) for source in sound.sources]
     if not any(voices) or is_far_apart(sound) or not needs_learning(sound):
@@ -80,7 +80,7 @@ def _is_like_a_voice(source: Source, background: Background, sound: SoundField) 
     return background.is_broadband(source.spectrum) and np.diff(_spans(source)).sum() > shortest
 
 
-def _tones(background: Background, received: np.ndarray, scale: float) -> list[str]:
+def tone_warnings(background: Background, received: np.ndarray, scale: float) -> list[str]:
     power, left = (np.median(p, axis=1) for p in (background.power, background.power - received))
     is_steady = np.median(background.floor, axis=1) > STEADY * power
     above_hum = background.frequencies > speech.VOICE_BAND[0] / scale

@@ -50,10 +50,10 @@ def placed_sources(problem: Problem) -> tuple[SoundField, float]:
     recording, steering = problem.measurement.recording, problem.steering
     assert recording
     if not problem.region_given:
-        problem = problem.over(_box(steering.layout, MARGIN))
+        problem = problem.over(box_around(steering.layout, MARGIN))
     region = problem.region
     assert isinstance(region, Region)
-    survey, speed = _survey(problem), steering.speed_of_sound
+    survey, speed = survey_of(problem), steering.speed_of_sound
     rows = np.sort(spread_out(steering.mics, SEARCHED_MICS))
     searched = replace(survey, mics=survey.mics[rows])
     reach = SLACK * steering.layout.aperture / speed / (1 - np.linalg.norm(survey.propagation.mach))
@@ -98,7 +98,7 @@ def placed_sources(problem: Problem) -> tuple[SoundField, float]:
     return described(problem, sources, background, gains, messages, outside), misfit
 
 
-def _box(layout: Layout, margin: float) -> Region:
+def box_around(layout: Layout, margin: float) -> Region:
     """Around the microphones; of a plane or line, only on the side that is taken for its front."""
     reach = margin * layout.aperture
     low, high = layout.mics.min(axis=0) - reach, layout.mics.max(axis=0) + reach
@@ -111,11 +111,11 @@ def _box(layout: Layout, margin: float) -> Region:
     return Region.between(low, high)
 
 
-def _survey(problem: Problem) -> Survey:
+def survey_of(problem: Problem) -> Survey:
     """Sources may lie beyond the region, but not off its plane or on a mirror's other side."""
     steering, region = problem.steering, problem.region
     layout = steering.layout
-    far = _box(layout, FARTHEST)
+    far = box_around(layout, FARTHEST)
     low, high = far.low, far.high
     if problem.region_given:
         reach = FARTHEST * layout.aperture * region.free

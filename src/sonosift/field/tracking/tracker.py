@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from sonosift.dsp.health import refuse_non_finite
 from sonosift.dsp.recording import Recording
 from sonosift.errors import InputError, Limitation, warn
 from sonosift.field.arrays import given_array, mics_of
-from sonosift.field.delays.choosing import check_trackable
+from sonosift.field.delays.choosing import needs_delays
 from sonosift.field.likelihood.bins import Bins
 from sonosift.field.measurement import SHORTEST_FRAME
 from sonosift.field.model import Ambient, reference_row
@@ -32,6 +32,7 @@ from sonosift.field.search.locator import parameter_space
 from sonosift.field.search.segments import segment_duration
 from sonosift.field.search.spectra import spectra_at
 from sonosift.field.tracking.association import Association
+from sonosift.field.tracking.by_delays import DelayTracker
 from sonosift.field.tracking.cutting import Cutter
 from sonosift.field.tracking.following import Follower, Part
 from sonosift.field.tracking.options import RECORDING_OPTIONS, STREAM_OPTIONS
@@ -42,6 +43,7 @@ from sonosift.field.tracking.small_array import voter_for
 from sonosift.field.tracking.track_audio import TrackAudio
 from sonosift.field.tracking.turns import Turns
 from sonosift.field.tracking.untracked import Ledger
+from sonosift.field.tracking.windows import TrackPoint, Window
 from sonosift.field.wiring import check_wiring
 from sonosift.parallel import own_threads
 from sonosift.progress import steps
@@ -64,51 +66,6 @@ SHARED_NOTE = (
 
 
 @dataclass(frozen=True, eq=False)
-class TrackPoint:
-    """One source in one window.
-
-    Attributes
-    ----------
-    track : int
-        Its number, from 1.
-    place : ndarray, (3,)
-        Its position in metres or, for directions, the unit vector towards it.
-    level_db : float
-        At 1 m (at the array, for directions), re 20 µPa, or 1 µPa in water.
-    """
-
-    track: int
-    place: np.ndarray
-    level_db: float
-
-
-@dataclass(frozen=True, eq=False)
-class Window:
-    """One stretch of a tracked recording. Joined, the windows have its timing and length.
-
-    Attributes
-    ----------
-    time : float
-        Seconds, at the window's centre.
-    sources : tuple of TrackPoint
-        Those that sound.
-    audio : ndarray, (tracks so far, samples)
-        Continues each track, as the reference heard it.
-    mixture : ndarray, (samples,)
-        Continues the reference itself.
-    activity : dict
-        From a track's number to those of its turns `(n, 2)` that are now known to have ended:
-        starts and ends in seconds, with pauses under 0.5 s bridged. Each turn is given once.
-    """
-
-    time: float
-    sources: tuple[TrackPoint, ...]
-    audio: np.ndarray
-    mixture: np.ndarray
-    activity: dict[int, np.ndarray] = field(default_factory=dict)
-
-
-@dataclass(frozen=True, eq=False)
 class _Held:
     """Calibrated `samples` that wait for the later ones, from the first to the second of `span`.
 
@@ -128,6 +85,7 @@ class Tracker:
     ----------
     window, latency : float
         The most seconds from one `Window` to the next, and from its start until it comes out.
+        `latency` grows once a stream is tracked by its delays.
     """
 
     @listing(STREAM_OPTIONS)
@@ -169,6 +127,7 @@ class Tracker:
         self._held: deque[_Held] = deque()
         self._taken = 0  # samples
         self.problem: Problem | None = None
+        self._by_delays: DelayTracker | None = None
         if sample:
             self._prepare(sample)
 
@@ -177,6 +136,8 @@ class Tracker:
         """Standing limits of the geometry, for the stream so far."""
         if not self.problem:
             return ()
+        if self._by_delays:
+            return tuple(self._by_delays.notes)
         notes = self._array_notes + [SHARED_NOTE] * self._follower.has_shared
         if tracks := self._association.confirmed:
             positions = np.array([track.positions[-1] for track in tracks])
@@ -211,10 +172,13 @@ class Tracker:
         if block.ndim != 2 or len(block) != channels:
             raise InputError(f"a block must be ({channels}, samples), not {block.shape}")
         self._waiting, windows = np.hstack([self._waiting, block]), []
-        while self._waiting.shape[1] >= self._size:
+        while not self._by_delays and self._waiting.shape[1] >= self._size:
             self._take_window()
             if len(self._held) > LOOK_AHEAD:
                 windows += self._give(is_last=False)
+        if self._by_delays:
+            block, self._waiting = self._waiting, self._waiting[:, :0]
+            windows += self._by_delays.push(block)
         return windows
 
     @own_threads()
@@ -226,20 +190,35 @@ class Tracker:
         list of Window
             The remaining ones.
         """
-        if self._waiting.size:
+        if self._waiting.size and not self._by_delays:
             self._take_window()
+        if self._by_delays:
+            last = self.push(self._waiting[:, :0]) + self._by_delays.flush()
+            self._doubt(self._by_delays.doubts if last else [])
+            return last
         count = -(-self._taken // self._size)
         if self.problem and count <= LOOK_AHEAD:  # too short to confirm a track in the usual way
             self._association.confirm((count + 1) // 2 / TRACKING.fit.hits_in_rooms)
         rest = [self._give(is_last=left == 1) for left in range(len(self._held), 0, -1)]
         if self.problem and rest:
-            warn(doubts := self._ledger.warnings())
-            self.problem = replace(self.problem, warnings=(*self.problem.warnings, *doubts))
+            self._doubt(self._ledger.warnings())
         return [window for windows in rest for window in windows]
+
+    def _doubt(self, doubts: list[str]) -> None:
+        assert self.problem
+        warn(doubts)
+        self.problem = replace(self.problem, warnings=(*self.problem.warnings, *doubts))
 
     def _prepare(self, sample: Recording) -> None:
         """Check the channels on `sample`, and set up for windows of them."""
-        check_trackable(whole := pose(sample, self._options))
+        if needs_delays(whole := pose(sample, self._options)):
+            self._waiting = np.hstack([*(held.samples for held in self._held), self._waiting])
+            first = self._taken - len(self._held) * self._size
+            self._held.clear()
+            self._by_delays = DelayTracker(whole, self._size, self._reference, first)
+            self.problem, self.latency = self._by_delays.problem, self._by_delays.latency
+            warn(self.warnings)
+            return
         whole = in_known_region(screened(whole), self._size, TRACKING)
         steering, calibrated = whole.steering, whole.measurement.recording
         assert calibrated
@@ -285,10 +264,13 @@ class Tracker:
         return used
 
     def _take_window(self) -> None:
-        samples, self._waiting = np.hsplit(self._waiting, [self._size])
+        samples, rest = np.hsplit(self._waiting, [self._size])
         length = samples.shape[1]
         if self.problem is None and length >= SHORTEST_WINDOW and np.ptp(samples, axis=1).any():
             self._prepare(Recording(samples, self.rate))
+            if self._by_delays:
+                return
+        self._waiting = rest
         first, self._taken = self._taken, self._taken + length
         span = first / self.rate, self._taken / self.rate
         parts, sound = [Part(sum(span) / 2)], None
