@@ -13,7 +13,7 @@ from sonosift.field.search import describing, growth
 from sonosift.field.search.locator import Locator
 from sonosift.field.search.range_ambiguities import at_likeliest_ranges
 from sonosift.field.search.settings import DEFAULT
-from sonosift.simulate import PAPER_REGION, free_field
+from sonosift.simulate import PAPER_REGION, free_field, spiral_array
 
 RATE = 16000
 NUMBERS = np.arange(32)
@@ -164,6 +164,13 @@ def test_a_tone_between_bins_is_placed_by_its_own_frequency():
     recording = record([tones(1022)], [90], PLACES[:1], snr=60)
     scene = ss.decompose(recording, CAMERA, band=(100, 1030))  # which holds only its lower bins
     assert scene.positions == pytest.approx(PLACES[:1], abs=0.002)
+
+
+def test_a_crowd_of_points_keeps_its_levels():
+    ticks, levels = np.linspace(-0.9, 0.9, 5), np.random.default_rng(0).uniform(70, 78, 25)
+    places, mics = np.array([(x, y, 2) for x in ticks for y in ticks]), spiral_array(48, 1.2)
+    recording = record([hiss(n, 50) for n in range(25)], levels, places, mics)
+    assert_found(ss.decompose(recording, mics, PLANE), places, levels)
 
 
 def test_a_given_region_binds():

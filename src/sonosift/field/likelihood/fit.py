@@ -33,6 +33,7 @@ class Fit:
         free: np.ndarray,
         gamma: np.ndarray | None = None,
         vectors: SteeringVectors | None = None,
+        sweeps: int = SWEEPS,
     ) -> None:
         self.ambient, self.parameters, self.free = ambient, parameters, free
         self.bins, self.space = ambient.bins, ambient.bins.space
@@ -49,7 +50,7 @@ class Fit:
         self._expected = left @ columns.swapaxes(1, 2)  # becomes Aᴴ Q A
         self._measured = left @ self._correlated.swapaxes(1, 2)  # becomes Aᴴ Q R Q A
         count, afresh = len(parameters), gamma is None
-        fit_powers(self._expected, self._measured, self._powers, count, caps, SWEEPS, afresh)
+        fit_powers(self._expected, self._measured, self._powers, count, caps, sweeps, afresh)
         self.gamma = self._powers[:, :count]
 
     def _columns(self) -> tuple[np.ndarray, np.ndarray]:

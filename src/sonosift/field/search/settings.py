@@ -43,6 +43,8 @@ class Effort:
     settling: tuple[Refinement, ...] = (Refinement(3, 0.2), Refinement(6, 0.05))
     merging: Refinement = Refinement(3, 0.01)  # a rough fit would leave a residual to split off
     final: Refinement = Refinement(5, 0.005)
+    # Of the powers, for the spectra; one more for every three emitters, which share the low bins.
+    final_sweeps: int = 3
     # An array sees a narrow part of a multipole's pattern, so its weights settle slowly.
     final_with_multipoles: Refinement = Refinement(20, 0.0003)
 

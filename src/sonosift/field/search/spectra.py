@@ -37,6 +37,7 @@ def over_all_bins(fit: Fit, use: Callable[[Fit], Result], settings: Settings) ->
     """`use` of the same emitters on all the bins of their measurement, a run of bins at a time."""
     total, mics = len(fit.bins.measurement.frequencies), fit.bins.mics
     runs = -(-total // max(settings.effort.final_values // mics**2, len(fit.bins)))
+    sweeps = settings.effort.final_sweeps + len(fit) // 3
 
     def on_run(bins: slice) -> Result:
         part = fit
@@ -44,7 +45,7 @@ def over_all_bins(fit: Fit, use: Callable[[Fit], Result], settings: Settings) ->
             part = fit.on(replace(fit.bins, indices=np.arange(total)[bins]))
         ambient = part.ambient.improved(part.residual, settings.ambient, try_diffuse=False)
         # Powers that were kept from rougher fits may hold a louder emitter's window mismatch.
-        return use(Fit(ambient, part.parameters, part.free, None, part.vectors))
+        return use(Fit(ambient, part.parameters, part.free, None, part.vectors, sweeps))
 
     return map_slices(on_run, total, -(-total // runs))
 
