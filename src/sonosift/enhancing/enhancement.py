@@ -167,7 +167,7 @@ def enhancer_for(wishes: Wishes, rate: float, inputs: int) -> Enhancer:
             check_units(steering.mics)
         kept = np.flatnonzero(np.isin(channels, usable))
         silence = Recording(np.zeros((inputs, 1)), rate)
-        steering = as_used(steering.select(kept), silence, channels[kept], wishes.array)
+        steering = as_used(steering, kept, channels[kept], silence, wishes.array)
         mics = Board("the array", steering, channels[kept].tolist(), inputs)
     assert not isinstance(wishes.noise, tuple)
     names = ("latency", "towards", "method", "dry", "reference")

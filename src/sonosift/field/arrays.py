@@ -37,24 +37,26 @@ def mics_of(
     return given
 
 
-def on_sphere(steering: Steering, options: Options) -> Steering:
-    """On the rigid sphere that `options` ask for, if all the given positions show it.
-
-    The few that are used may lie on many spheres.
-    """
-    is_bare = options.rigid_sphere and isinstance(steering, PathSteering)
-    return RigidSphere.under(steering) if is_bare and lies_on_sphere(steering.mics) else steering
-
-
 def as_used(
-    steering: Steering, data: Recording | CrossSpectra, channels: np.ndarray, options: Options
+    whole: Steering,
+    rows: np.ndarray,
+    channels: np.ndarray,
+    data: Recording | CrossSpectra,
+    options: Options,
 ) -> Steering:
-    """The array of the usable `channels`, checked, and on its sphere if `options` say so."""
+    """The `rows` of an array, which are the input's usable `channels`; checked.
+
+    It lies on its sphere if `options` say so.
+    """
     if len(channels) < 2:
         raise InputError(
             "locating sources needs at least two working microphones; dead channels and copies, as "
             "of mono saved as stereo, do not count"
         )
+    # The few microphones that are used may lie on many spheres, so all are asked first.
+    if options.rigid_sphere and isinstance(whole, PathSteering) and lies_on_sphere(whole.mics):
+        whole = RigidSphere.under(whole)
+    steering = whole.select(rows) if len(rows) < len(whole.mics) else whole
     if isinstance(steering, PathSteering | RigidSphere):
         _check_distinct(steering.mics, channels)
     if isinstance(steering, PathSteering) and options.rigid_sphere:

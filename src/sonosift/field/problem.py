@@ -24,7 +24,7 @@ from sonosift.dsp.health import Health, check_channels
 from sonosift.dsp.recording import Metadata, Recording
 from sonosift.errors import InputError, Limitation
 from sonosift.field import jets, regions
-from sonosift.field.arrays import array_notes, as_used, band_of, mics_of, on_sphere
+from sonosift.field.arrays import array_notes, as_used, band_of, mics_of
 from sonosift.field.grid_solver import GridSolver
 from sonosift.field.locating_by import unplaced
 from sonosift.field.measurement import Band, Measurement, choose_frame, time_scale_of
@@ -127,10 +127,10 @@ def pose(data: Data, options: Options) -> Problem:
     data, inputs = during(data, options.time), data.channels
     moving = declared_motion(data, options, steering)
     data, health = checked_channels(data, microphones, options, steering)
-    channels, steering = np.asarray(health.usable), on_sphere(steering, options)
+    channels = np.asarray(health.usable)
     if len(channels) < data.channels:
-        data, steering = data.select(channels), steering.select(microphones.searchsorted(channels))
-    steering = as_used(steering, data, channels, options)
+        data = data.select(channels)
+    steering = as_used(steering, microphones.searchsorted(channels), channels, data, options)
     options = replace(options, steering=None, band=band_of(steering, data, options.band))
     top = _top_frequency(data, options.band)
     time_scale = time_scale_of(data if isinstance(data, Recording) else None, top)
