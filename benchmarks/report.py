@@ -15,7 +15,7 @@ from harness import report
 import sonosift as ss
 from sonosift.acoustics.geometry import unit_vectors
 from sonosift.field.separating.separator import separated_blocks
-from sonosift.field.tracking.tracker import recording_tracker, tracked
+from sonosift.field.tracking.recordings import recording_tracker, tracked
 from sonosift.report.figures import save_figure
 from sonosift.report.scene_page import scene_page
 from sonosift.report.soundtrack import Soundtrack

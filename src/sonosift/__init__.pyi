@@ -24,8 +24,8 @@ from .field.grid_solver import GridSolver as GridSolver
 from .field.scene import Scene as Scene
 from .field.source import Extent as Extent
 from .field.source import Source as Source
+from .field.tracking.recordings import track as track
 from .field.tracking.tracker import Tracker as Tracker
-from .field.tracking.tracker import track as track
 from .io.arrays import read_array as read_array
 from .io.model_file import load_model as load_model
 from .io.model_file import save_model as save_model

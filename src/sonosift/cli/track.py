@@ -17,7 +17,8 @@ from sonosift.limits import MAX_CHANNELS
 from sonosift.report.options import JOB_OPTIONS
 
 if TYPE_CHECKING:
-    from sonosift.field.tracking.tracker import Tracker, Window
+    from sonosift.field.tracking.tracker import Tracker
+    from sonosift.field.tracking.windows import Window
     from sonosift.io.takes import Take
 
 
@@ -39,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from sonosift.cli.terminal import print_table
-    from sonosift.field.tracking.tracker import recording_tracker, tracked
+    from sonosift.field.tracking.recordings import recording_tracker, tracked
     from sonosift.io.reading import naming
     from sonosift.report.photo import read_photo
     from sonosift.report.track_folder import claim_track_folder, write_tracks

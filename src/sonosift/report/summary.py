@@ -19,10 +19,6 @@ BAND_KINDS = {"octave": 1, "third_octave": 3}
 SHOWN_DELAYS = 6
 
 
-def hertz_range(frequencies: np.ndarray) -> str:
-    return " to ".join(dict.fromkeys(f"{edge:.0f}" for edge in frequencies[[0, -1]])) + " Hz"
-
-
 def calibration_note(scene: SoundField) -> str:
     where = "at the array" if scene.propagation.far_field else "at 1 m"
     unit = scene.medium.unit

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from sonosift.errors import InputError
-from sonosift.field.tracking.tracker import Tracker, Window
+from sonosift.field.tracking.tracker import Tracker
+from sonosift.field.tracking.windows import Window
 from sonosift.io.outputs import FolderClaim, numbered
 from sonosift.io.rttm import write_rttm
 from sonosift.io.writing import AudioWriter, Inputs, write_csv

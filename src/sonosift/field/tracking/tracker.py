@@ -1,7 +1,6 @@
-"""`Tracker` and `track`."""
+"""`Tracker`, which follows sources in a stream."""
 
 from collections import Counter, deque
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,14 +17,14 @@ from sonosift.dsp.covariance import diagonal
 from sonosift.dsp.health import refuse_non_finite
 from sonosift.dsp.recording import Recording
 from sonosift.errors import InputError, Limitation, warn
-from sonosift.field.arrays import given_array, mics_of
+from sonosift.field.arrays import given_array
 from sonosift.field.delays.choosing import needs_delays
 from sonosift.field.likelihood.bins import Bins
 from sonosift.field.measurement import SHORTEST_FRAME
 from sonosift.field.model import Ambient, reference_row
 from sonosift.field.moving.noticing import noticed_spin
 from sonosift.field.options import Options
-from sonosift.field.problem import Problem, during, pose
+from sonosift.field.problem import Problem, pose
 from sonosift.field.screening import screened
 from sonosift.field.search.describing import geometry_limitations
 from sonosift.field.search.locator import parameter_space
@@ -35,7 +34,7 @@ from sonosift.field.tracking.association import Association
 from sonosift.field.tracking.by_delays import DelayTracker
 from sonosift.field.tracking.cutting import Cutter
 from sonosift.field.tracking.following import Follower, Part
-from sonosift.field.tracking.options import RECORDING_OPTIONS, STREAM_OPTIONS
+from sonosift.field.tracking.options import STREAM_OPTIONS
 from sonosift.field.tracking.pauses import Pauses
 from sonosift.field.tracking.reach import in_known_region, ranging_limit
 from sonosift.field.tracking.settings import TRACKING
@@ -46,7 +45,6 @@ from sonosift.field.tracking.untracked import Ledger
 from sonosift.field.tracking.windows import TrackPoint, Window
 from sonosift.field.wiring import check_wiring
 from sonosift.parallel import own_threads
-from sonosift.progress import steps
 
 SHORTEST_WINDOW = 2 * SHORTEST_FRAME  # samples
 LONGEST_WINDOW = 100  # times the usual one: several windows are held in memory
@@ -368,50 +366,3 @@ def _window_size(window: float | None, rate: float) -> int:
     if not shortest <= window <= longest:
         raise InputError(f"`window` must be from {shortest:g} to {longest:g} s, not {window:g}")
     return round(window * rate)
-
-
-@listing(RECORDING_OPTIONS)
-def track(
-    recording: Recording,
-    mics: Mics | None = None,
-    region: Region | Directions | str | None = None,
-    *,
-    window: float | None = None,
-    reference: int | None = None,
-    **options: Any,
-) -> Iterator[Window]:
-    """Follow the sources of a whole recording.
-
-    Parameters
-    ----------
-    recording : Recording; `mics` may be left out if it holds them
-    reference : as for `Tracker`
-    **options
-
-    Returns
-    -------
-    iterator of Window
-        As they are computed.
-    """
-    check_names(options.keys() - {"sources"}, [*RECORDING_OPTIONS, "reference"], "track")
-    recording = during(recording, options.pop("time", None))
-    options |= {"region": region, "window": window, "reference": reference}
-    return tracked(recording_tracker(recording, mics, **options), recording)
-
-
-def recording_tracker(recording: Recording, mics: Mics | None = None, **options: Any) -> Tracker:
-    steering = options.pop("steering", None)
-    if mics is None and steering is None and recording.positions is None:
-        raise InputError(
-            "the recording holds no microphone positions, and a track is a path of positions; "
-            "give them as `mics`, or use decompose, which separates and times sources without them"
-        )
-    mics = mics_of(recording, mics, steering)
-    return Tracker(mics, recording.rate, sample=recording, **options)
-
-
-def tracked(tracker: Tracker, recording: Recording) -> Iterator[Window]:
-    size = round(recording.rate * speech.time_scale(recording.rate))  # a second of audio
-    for block in steps(recording.blocks(size), "Tracking", -(-recording.length // size)):
-        yield from tracker.push(block)
-    yield from tracker.flush()
